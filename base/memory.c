@@ -1,0 +1,37 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void *checked(void *pointer, Error *error) {
+    if (!pointer)
+        error_format(error, STATUS_FAILED, "out of host memory");
+    return pointer;
+}
+
+void *memory_alloc(size_t count, size_t item_bytes, Error *error) {
+    return checked(calloc(count ? count : 1, item_bytes), error);
+}
+
+bool memory_reserve(void *items_address, size_t *capacity, size_t needed, size_t item_bytes,
+                    Error *error) {
+    if (needed <= *capacity)
+        return true;
+    void **items = items_address;
+    size_t grown = needed > 2 * *capacity ? needed : 2 * *capacity;
+    void *moved = checked(reallocarray(*items, grown, item_bytes), error);
+    if (!moved)
+        return false;
+    *items = moved;
+    *capacity = grown;
+    return true;
+}
+
+char *memory_printf(Error *error, const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text, error);
+}

@@ -1,0 +1,112 @@
+/* The device table and the kernel table: all that the runtime knows of a kind of hardware. */
+#pragma once
+
+#include "base/error.h"
+#include "kernels/ops.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct Backend Backend;
+typedef struct Fence Fence;
+typedef struct Graph Graph;
+
+/* Each back end's own device struct starts with this. */
+typedef struct {
+    const Backend *backend;
+    int index;
+} Device;
+
+typedef struct {
+    char name[64];
+    size_t total_bytes, free_bytes;
+    int capability; /* 75 for sm_75 */
+    int multiprocessors;
+    double bytes_per_second;              /* estimated from the clocks and the bus */
+    double flops_per_second[DTYPE_COUNT]; /* likewise; 0 where the dtype cannot run */
+} GpuInfo;
+
+typedef struct {
+    int index;
+    int threads;     /* CPU only */
+    const int *cpus; /* CPU only: [threads] OS processor numbers to pin to, or NULL; copied */
+} DeviceOptions;
+
+/* What a back end will need. Pure, so that plans can be made for absent hardware. A scratch size
+ * also serves every smaller row count. */
+typedef struct {
+    size_t (*matrix_bytes)(Dtype dtype, int outputs, int inputs);
+    size_t (*linear_scratch_bytes)(Dtype dtype, int rows, int outputs, int inputs, int threads);
+    /* max_keys bounds past + rows of any span. */
+    size_t (*attention_scratch_bytes)(int rows, int heads, int head_size, int max_keys,
+                                      int threads);
+    size_t (*select_scratch_bytes)(int rows, int vocabulary, int max_candidates, int threads);
+} BackendSizes;
+
+/* Copies and ops are queued in order and may finish after the call returns; a failure may then
+ * show in a later call. One thread at a time uses a device, but any thread may call wait_fence and
+ * check meanwhile. Ops never allocate device memory. */
+struct Backend {
+    const char *name; /* "cpu" or "cuda" */
+    const BackendSizes *sizes;
+
+    /* NULL for the CPU. No driver or no card is a count of 0; an unusable one is an error. */
+    bool (*count_gpus)(int *count, Error *error);
+    bool (*describe_gpu)(int index, GpuInfo *info, Error *error);
+
+    Device *(*open)(const DeviceOptions *options, Error *error);
+    void (*close)(Device *device);
+    /* Called once by the thread that will run the ops, to place it and its helpers. May be NULL. */
+    void (*adopt_thread)(Device *device);
+
+    /* Uninitialised. Running out of device memory is STATUS_NO_FIT. */
+    void *(*alloc)(Device *device, size_t bytes, Error *error);
+    void (*release)(Device *device, void *memory, size_t bytes);
+    /* Host memory that every device can copy to and from without blocking. */
+    void *(*alloc_host)(Device *device, size_t bytes, Error *error);
+    void (*release_host)(Device *device, void *memory);
+
+    /* Host memory must stay untouched until a later fence or finish. */
+    bool (*upload)(Device *device, void *to, const void *host, size_t bytes, Error *error);
+    bool (*download)(Device *device, void *host, const void *from, size_t bytes, Error *error);
+    bool (*copy)(Device *device, void *to, const void *from, size_t bytes, Error *error);
+    /* Converts host f32 [count][inputs] into outputs first..first+count. `first` is a multiple of
+     * MATRIX_BLOCK_OUTPUTS, and so is `count` unless it ends the matrix. `host` is ordinary memory,
+     * free for reuse on return. */
+    bool (*load_matrix)(Device *device, const Matrix *matrix, int first, int count,
+                        const float *host, Error *error);
+
+    /* Waits for all queued work. */
+    bool (*finish)(Device *device, Error *error);
+    /* Reports a failure of queued work, without waiting. */
+    bool (*check)(Device *device, Error *error);
+    Fence *(*create_fence)(Device *device, Error *error);
+    void (*destroy_fence)(Device *device, Fence *fence);
+    bool (*record_fence)(Device *device, Fence *fence, Error *error);
+    /* Waits up to timeout_ms for the work queued before record_fence. */
+    bool (*wait_fence)(Device *device, Fence *fence, int timeout_ms, bool *reached, Error *error);
+
+    /* NULL without graphs. Ops between begin and end are recorded, not run; each must have run
+     * once before with the same shape. end_graph ends the recording even after a failed op. */
+    bool (*begin_graph)(Device *device, Error *error);
+    Graph *(*end_graph)(Device *device, Error *error);
+    bool (*launch_graph)(Device *device, Graph *graph, Error *error);
+    void (*destroy_graph)(Device *device, Graph *graph);
+
+    bool (*norm)(Device *device, const NormOp *op, Error *error);
+    bool (*linear)(Device *device, const LinearOp *op, Error *error);
+    bool (*attention)(Device *device, const AttentionOp *op, Error *error);
+    bool (*scatter)(Device *device, const ScatterOp *op, Error *error);
+    bool (*select)(Device *device, const SelectOp *op, Error *error);
+};
+
+extern const Backend cpu_backend; /* f32 only */
+extern const BackendSizes cpu_sizes, cuda_sizes;
+
+/* The name of the `const Backend` that the CUDA module exports. */
+#define CUDA_BACKEND_SYMBOL "layerspan_cuda_backend"
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,11 @@
+/* The CUDA module, loaded on first use so that one binary starts with or without a driver. */
+#pragma once
+
+#include "kernels/backend.h"
+
+/* The CUDA back end and how many GPUs it sees. On a machine without a GPU, that is NULL and 0. A
+ * GPU that is present but cannot be used is an error. Thread-safe. */
+bool module_find_gpus(const Backend **backend, int *count, Error *error);
+
+/* Another export of the module, after module_find_gpus has found a GPU. */
+const void *module_symbol(const char *name, Error *error);

@@ -1,0 +1,168 @@
+/* The operations that a back end runs. They know nothing of models.
+ *
+ * Every pointer is device memory. Buffers are row-major and start 256-byte aligned. "T" is the
+ * op's dtype; sums, norms and softmax are always f32. Any positive shape is valid.
+ *
+ * A row buffer has room for its rows rounded up to ROW_ALIGN. An op may read those spare rows and
+ * overwrite them in its outputs. Any row may hold NaN without affecting another row, except
+ * through attention within its span. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/random.h"
+
+enum {
+    ROW_ALIGN = 32,
+    BUFFER_ALIGN_BYTES = 256,
+    MATRIX_BLOCK_OUTPUTS = 64,
+    SHORT_SPAN_ROWS = 8,
+    MAX_HEAD_SIZE = 256,
+    MAX_CANDIDATES = 64,
+};
+
+typedef enum { DTYPE_F32, DTYPE_F16, DTYPE_BF16, DTYPE_COUNT } Dtype;
+
+static inline size_t dtype_bytes(Dtype dtype) {
+    return dtype == DTYPE_F32 ? 4 : 2;
+}
+
+static inline const char *dtype_name(Dtype dtype) {
+    return dtype == DTYPE_F32 ? "f32" : dtype == DTYPE_F16 ? "f16" : "bf16";
+}
+
+/* Working memory for one op, as large as BackendSizes asks. Its contents do not last. */
+typedef struct {
+    void *data;
+    size_t bytes;
+} Scratch;
+
+/* Weights [outputs][inputs], in the back end's own layout; filled by Backend.load_matrix. */
+typedef struct {
+    void *data;
+    Dtype dtype;
+    int outputs, inputs;
+} Matrix;
+
+/* Layer normalisation. */
+typedef struct {
+    const float *gain, *bias; /* [width]; a NULL gain means no norm */
+    float epsilon;
+} Norm;
+
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_GELU,      /* the erf form */
+    ACTIVATION_GELU_TANH, /* the tanh form */
+    ACTIVATION_SILU,
+} Activation;
+
+typedef struct {
+    int rows, width;
+    Norm norm;
+    const float *input; /* [rows][width] */
+    float *output;      /* [rows][width]; may be the input */
+} NormOp;
+
+/* output = activation(norm(input[row_index]) x weight' + bias) + residual */
+typedef struct {
+    int rows;
+    Matrix weight;
+    const void *input;        /* [rows][inputs] */
+    bool input_is_f32;        /* else T. True with a norm or a row_index */
+    const int32_t *row_index; /* [rows] the input row to read for each row; NULL for all in order */
+    Norm norm;
+    float *normed;     /* [rows][inputs] also receives the norm's result; may be NULL */
+    const float *bias; /* [outputs]; may be NULL */
+    Activation activation;
+    const float *residual; /* [rows][outputs]; may be NULL or the output. Never with activation */
+    void *output;          /* [rows][outputs]; never the input */
+    bool output_is_f32;    /* else T. True with a residual */
+    Scratch scratch;
+} LinearOp;
+
+/* Consecutive rows that attend to the same cached tokens. A span with no rows is skipped. */
+typedef struct {
+    int32_t first_row, rows;
+    int32_t past;  /* cached tokens that every row sees */
+    int32_t slots; /* index in `words` of their `past` cache slots, in any order in the cache. With
+                    * own keys and a cache, the slots of the span's own `rows` tokens follow */
+} Span;
+
+/* Each row attends to its span's cached tokens and, if `keys` is set, to the span's own rows.
+ *   encoder:         own keys, no cache, not causal
+ *   self-attention:  own keys, a cache, causal; the own keys and values are appended to the cache
+ *   cross-attention: a cache only
+ * No span reads a slot that the same op appends. Rows in no span get unspecified output. */
+typedef struct {
+    Dtype dtype;
+    int rows, heads, head_size;
+    float scale;
+    bool causal;
+    const void *queries, *keys, *values; /* T [rows][heads][head_size], `stride` apart */
+    int stride;                          /* in elements */
+    void *cache;                         /* T [slot][key, value][heads][head_size] */
+    const Span *spans;                   /* the short ones, then the long ones */
+    int short_spans;                     /* of at most SHORT_SPAN_ROWS rows */
+    int long_spans, longest_span_rows;
+    const int32_t *words;
+    void *output; /* T [rows][heads][head_size] */
+    Scratch scratch;
+} AttentionOp;
+
+/* output[slots[row]] = input[row] */
+typedef struct {
+    Dtype dtype;
+    int rows, width;
+    const void *input;    /* T [rows][width] */
+    const int32_t *slots; /* [rows] */
+    void *output;         /* T [slot][width] */
+} ScatterOp;
+
+/* How one row of logits becomes candidates. In order:
+ *   1. log_sum_exp is taken over the untouched logits; with `normalize` it is subtracted from them;
+ *   2. each penalised token's score is multiplied by `penalty` if negative, else divided by it;
+ *   3. each banned token's score becomes -inf;
+ *   4. with `sample`: scores are divided by `temperature`; a token stays if fewer than `top_k`
+ *      score higher and, among those that top_k left, the higher ones hold less than `top_p` of
+ *      the probability, or if fewer than `keep_at_least` score higher; the rest become -inf;
+ *   5. key = score, plus select_noise() with `sample`, which makes the best key a fair draw;
+ *   6. the `candidates` best keys come back, best first, the lower token first among equals. */
+typedef struct {
+    uint64_t seed;
+    int32_t candidates;           /* 0 skips the row */
+    int32_t normalize, sample;    /* booleans */
+    int32_t edits;                /* index in `words` of the penalised, then the banned tokens */
+    int32_t penalized, banned;    /* counts; penalised tokens are distinct, banned may repeat */
+    int32_t top_k, keep_at_least; /* a top_k of 0 keeps all */
+    float penalty, temperature, top_p;
+    int32_t unused; /* keeps the size a multiple of 8 without hidden padding */
+} SelectRule;
+
+/* Where too few tokens have a finite score, the rest of a row has token -1 and -inf. */
+typedef struct {
+    int32_t token;
+    float score, key;
+    float log_sum_exp; /* the row's. If a logit is NaN or +inf this is not finite, and the other
+                        * fields are unspecified */
+} Candidate;
+
+/* Gumbel noise. */
+PORTABLE float select_noise(uint64_t seed, int32_t token) {
+    return -logf(-logf(random_unit(seed, (uint64_t)token)));
+}
+
+typedef struct {
+    int rows, vocabulary;
+    float *logits; /* [rows][stride]; overwritten. Columns past the vocabulary are ignored */
+    int stride;    /* a multiple of MATRIX_BLOCK_OUTPUTS */
+    const SelectRule *rules; /* [rows] */
+    const int32_t *words;
+    Candidate *output;  /* [rows][max_candidates] */
+    int max_candidates; /* at most MAX_CANDIDATES */
+    Scratch scratch;
+} SelectOp;

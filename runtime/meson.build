@@ -1,0 +1,4 @@
+subdir('hub')
+subdir('checkpoint')
+subdir('tokenizer')
+subdir('transport')

@@ -1,0 +1,8 @@
+subdir('support')
+subdir('cudasim')
+subdir('kernels')
+subdir('cuda')
+subdir('hub')
+subdir('checkpoint')
+subdir('tokenizer')
+subdir('transport')
