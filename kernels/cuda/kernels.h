@@ -1,0 +1,21 @@
+/* The CUDA back end's ops. Each has the meaning given in kernels/backend.h, expects the device to
+ * be current, and queues its work on the compute stream. */
+#pragma once
+
+#include "kernels/backend.h"
+
+typedef struct CudaDevice CudaDevice;
+
+/* Fills device->kernels and loads every kernel, so that no op allocates or loads later. After a
+ * failure, cuda_kernels_destroy frees what was made. */
+bool cuda_kernels_create(CudaDevice *device, Error *error);
+/* Queued work must have finished. Does nothing if device->kernels is NULL. */
+void cuda_kernels_destroy(CudaDevice *device);
+
+bool cuda_load_matrix(CudaDevice *device, const Matrix *matrix, int first, int count,
+                      const float *host, Error *error);
+bool cuda_norm(CudaDevice *device, const NormOp *op, Error *error);
+bool cuda_linear(CudaDevice *device, const LinearOp *op, Error *error);
+bool cuda_attention(CudaDevice *device, const AttentionOp *op, Error *error);
+bool cuda_scatter(CudaDevice *device, const ScatterOp *op, Error *error);
+bool cuda_select(CudaDevice *device, const SelectOp *op, Error *error);
