@@ -16,4 +16,20 @@ subdir('base')
 subdir('kernels')
 subdir('partition')
 subdir('runtime')
+subdir('tests/cudasim')
+
+# The modules are defined here so that they land beside the binary.
+cuda_module = []
+if build_cuda
+  cuda_module = shared_module('layerspan-cuda', cuda_host_sources, cuda_objects, name_prefix: '',
+    dependencies: [base, cuda_headers, cuda_libraries], link_language: 'cpp',
+    link_args: cuda_link_args, link_depends: cuda_exports,
+    build_rpath: ':'.join(cuda_library_dirs), install_rpath: ':'.join(cuda_library_dirs))
+endif
+cudasim_module = []
+if build_cudasim
+  cudasim_module = shared_module('layerspan-cudasim', name_prefix: '', dependencies: cudasim,
+    link_language: 'cpp', link_args: cuda_link_args, link_depends: cuda_exports)
+endif
+
 subdir('tests')

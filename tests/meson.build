@@ -1,5 +1,5 @@
 subdir('support')
-subdir('cudasim')
+subdir('cudasim/checks')
 subdir('kernels')
 subdir('cuda')
 subdir('hub')

@@ -1,0 +1,28 @@
+# The CUDA module's sources compiled for the CPU, and stand-ins for the libraries that they call.
+cudasim_wanted = get_option('cudasim').require(cuda_headers_found,
+  error_message: 'the CUDA, cuBLAS and NCCL headers are needed')
+openblas = dependency('openblas', include_type: 'system', required: cudasim_wanted)
+build_cudasim = openblas.found()
+
+if build_cudasim
+  simt_sources = files()
+  cudasim_kernel_args = ['-DLAYERSPAN_CUDASIM', '-Wno-unknown-pragmas', '-fno-strict-aliasing']
+  if fs.exists('simt/meson.build')
+    subdir('simt')
+    cudasim_kernel_args += ['-include', meson.current_source_dir() / 'simt/simt.h']
+  endif
+  cudasim_options = ['optimization=2']
+  cudasim_dependencies = [base, cuda_headers, openblas]
+  cuda_as_cpp = generator(find_program('ln'), output: '@BASENAME@.cpp',
+    arguments: ['-sfr', '@INPUT@', '@OUTPUT@'])
+
+  cudasim_standins = static_library('standins', simt_sources,
+    cpp_args: '-DLAYERSPAN_CUDASIM', dependencies: cudasim_dependencies,
+    override_options: cudasim_options)
+  cudasim_product = static_library('product', cuda_host_sources,
+    cuda_as_cpp.process(cuda_sources), cpp_args: cudasim_kernel_args,
+    dependencies: cudasim_dependencies, override_options: cudasim_options)
+  # Archives, so that an object linked before them replaces its namesake.
+  cudasim = declare_dependency(link_with: [cudasim_product, cudasim_standins],
+    dependencies: cudasim_dependencies)
+endif

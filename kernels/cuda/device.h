@@ -1,0 +1,30 @@
+/* One opened GPU, as the kernels and the NCCL transport see it. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/backend.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct CudaDevice {
+    Device base;
+    cudaStream_t compute;  /* every op and copy of the Backend table */
+    cudaStream_t transfer; /* NCCL only */
+    int capability;        /* 75 for sm_75 */
+    int multiprocessors;
+    size_t max_shared_bytes; /* of one block, by opt-in */
+    struct CudaKernels *kernels;
+} CudaDevice;
+
+/* False, with `what` and CUDA's reason in the error, unless `result` is cudaSuccess. */
+bool cuda_ok(cudaError_t result, const char *what, Error *error);
+
+/* Makes the device current on this thread. */
+bool cuda_use(Device *device, Error *error);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,23 @@
+/* Where simulated kernels meet the simulated CUDA runtime. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+#include <functional>
+
+/* Stands in for cudaLaunchKernel. `run_grid` runs the whole grid: later, on any host thread, and
+ * once for each replay of a graph. Only one grid runs at a time in the process. `arguments` is a
+ * flat copy of the kernel's arguments, searched for pointers that the device could not follow. */
+cudaError_t cudasim_launch(const void *function, dim3 grid, dim3 block, size_t shared_bytes,
+                           cudaStream_t stream, std::function<void()> run_grid,
+                           const void *arguments, size_t argument_bytes);
+
+/* CUDASIM_SEED. */
+uint64_t cudasim_seed(void);
+
+/* The compute capability of every simulated GPU: 75 for sm_75. */
+int cudasim_capability(void);
+
+/* From a running grid: a fault. Every later call on its device fails. */
+void cudasim_fail(const char *message);
