@@ -16,6 +16,7 @@ typedef struct Graph Graph;
 typedef struct {
     const Backend *backend;
     int index;
+    int threads; /* what BackendSizes is to be asked with; 0 on a GPU */
 } Device;
 
 typedef struct {

@@ -1,0 +1,14 @@
+/* The scalar reference of each op, with sums in double. The code is in tests/reference.
+ *
+ * Every pointer is host memory, every T is a float whatever the op's dtype, and a Matrix is plain
+ * [outputs][inputs]. Spare rows and scratch are not touched. False means out of memory. */
+#pragma once
+
+#include "base/error.h"
+#include "kernels/ops.h"
+
+void reference_norm(const NormOp *op);
+bool reference_linear(const LinearOp *op, Error *error);
+bool reference_attention(const AttentionOp *op, Error *error);
+void reference_scatter(const ScatterOp *op);
+bool reference_select(const SelectOp *op, Error *error);
