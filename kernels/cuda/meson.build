@@ -71,3 +71,7 @@ if build_cuda
       command: [nvcc, nvcc_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
   endforeach
 endif
+
+# Linked into the binary itself, so that plans can be made without the toolkit.
+cuda_sizes = declare_dependency(
+  link_with: static_library('cuda_sizes', 'sizes.c', dependencies: base), dependencies: base)

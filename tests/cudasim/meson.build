@@ -23,6 +23,6 @@ if build_cudasim
     cuda_as_cpp.process(cuda_sources), cpp_args: cudasim_kernel_args,
     dependencies: cudasim_dependencies, override_options: cudasim_options)
   # Archives, so that an object linked before them replaces its namesake.
-  cudasim = declare_dependency(link_with: [cudasim_product, cudasim_standins],
+  cudasim = declare_dependency(link_with: [cudasim_product, simt, cudasim_standins],
     dependencies: cudasim_dependencies)
 endif

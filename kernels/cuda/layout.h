@@ -1,0 +1,57 @@
+/* How weights and scratch are laid out: shared by the kernels and by the sizes that plans use. */
+#pragma once
+
+#include "base/memory.h"
+#include "kernels/ops.h"
+
+/* A matrix is row-major with both sides padded to this, which tensor cores need. The padding of a
+ * row is zero. */
+enum { MATRIX_PADDING = 8 };
+
+static inline size_t matrix_padded(int length) {
+    return size_round_up((size_t)length, MATRIX_PADDING);
+}
+
+static inline size_t scratch_part_bytes(size_t count, size_t item_bytes) {
+    return size_round_up(count * item_bytes, BUFFER_ALIGN_BYTES);
+}
+
+/* Offsets in bytes. The scratch starts with the input, as T [rows][padded inputs]. */
+typedef struct {
+    size_t bias;    /* T [outputs] */
+    size_t product; /* f32 [rows][padded outputs], only if the outputs need padding */
+    size_t end;
+} LinearScratch;
+
+static inline LinearScratch linear_scratch(Dtype dtype, int rows, int outputs, int inputs) {
+    size_t all_rows = size_round_up((size_t)rows, ROW_ALIGN);
+    size_t products = outputs % MATRIX_PADDING ? all_rows * matrix_padded(outputs) : 0;
+    LinearScratch at;
+    at.bias = scratch_part_bytes(all_rows * matrix_padded(inputs), dtype_bytes(dtype));
+    at.product = at.bias + scratch_part_bytes((size_t)outputs, dtype_bytes(dtype));
+    at.end = at.product + scratch_part_bytes(products, sizeof(float));
+    return at;
+}
+
+/* A row of logits is cut into chunks, one to a block. */
+enum { SELECT_CHUNK_TOKENS = 4096 };
+
+static inline int select_chunks(int vocabulary) {
+    return (vocabulary - 1) / SELECT_CHUNK_TOKENS + 1;
+}
+
+/* Offsets in bytes. The scratch starts with two f32 for each row. */
+typedef struct {
+    size_t sums; /* two f32 [rows][chunks] */
+    size_t best; /* uint64_t [rows][chunks][max_candidates] */
+    size_t end;
+} SelectScratch;
+
+static inline SelectScratch select_scratch(int rows, int vocabulary, int max_candidates) {
+    size_t chunks = (size_t)rows * (size_t)select_chunks(vocabulary);
+    SelectScratch at;
+    at.sums = scratch_part_bytes((size_t)rows, 2 * sizeof(float));
+    at.best = at.sums + scratch_part_bytes(chunks, 2 * sizeof(float));
+    at.end = at.best + scratch_part_bytes(chunks * (size_t)max_candidates, sizeof(uint64_t));
+    return at;
+}

@@ -1,0 +1,29 @@
+#include "kernels/backend.h"
+#include "kernels/cuda/layout.h"
+
+static size_t matrix_bytes(Dtype dtype, int outputs, int inputs) {
+    return matrix_padded(outputs) * matrix_padded(inputs) * dtype_bytes(dtype);
+}
+
+static size_t linear_scratch_bytes(Dtype dtype, int rows, int outputs, int inputs, int threads) {
+    (void)threads;
+    return linear_scratch(dtype, rows, outputs, inputs).end;
+}
+
+static size_t attention_scratch_bytes(int rows, int heads, int head_size, int max_keys,
+                                      int threads) {
+    (void)rows, (void)heads, (void)head_size, (void)max_keys, (void)threads;
+    return 0;
+}
+
+static size_t select_scratch_bytes(int rows, int vocabulary, int max_candidates, int threads) {
+    (void)threads;
+    return select_scratch(rows, vocabulary, max_candidates).end;
+}
+
+const BackendSizes cuda_sizes = {
+    .matrix_bytes = matrix_bytes,
+    .linear_scratch_bytes = linear_scratch_bytes,
+    .attention_scratch_bytes = attention_scratch_bytes,
+    .select_scratch_bytes = select_scratch_bytes,
+};

@@ -1,0 +1,18 @@
+/* What the scheduler offers to the warp-wide instructions. */
+#pragma once
+
+#include "tests/cudasim/simt/simt.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { SIMT_LANES = 32 };
+
+/* Carries out an instruction, given each lane's operands. Returns a fault's text, or NULL. */
+using SimtInstruction = const char *(*)(void *const operands[SIMT_LANES]);
+
+/* Returns once every lane has come here and the instruction has run. */
+void simt_meet(SimtInstruction instruction, void *operands, SimtSite site);
+
+bool simt_is_shared(const void *address, size_t bytes);
+
+#pragma GCC visibility pop

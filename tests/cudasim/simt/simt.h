@@ -1,0 +1,118 @@
+/* The CUDA language for g++: included before every .cu file of the simulated build.
+ *
+ * Each thread of a block is a fiber. Blocks run one after another, and each warp runs alone up to
+ * its next barrier, both in an order drawn from the seed. It is stricter than a GPU: every thread
+ * of a block must reach the same barrier, and every lane of a warp the same shuffle. One grid runs
+ * at a time in the process. */
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): these names are CUDA's. */
+#define __launch_bounds__(...)
+
+#pragma GCC visibility push(hidden)
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+/* The block's dynamic shared memory. It starts as NaN, and an unmapped page follows it. */
+extern void *simt_shared_memory;
+
+/* Runs `kernel` once for each thread. Faults go to cudasim_fail and end the grid. */
+void simt_run_grid(dim3 grid, dim3 block, size_t shared_bytes, const std::function<void()> &kernel);
+
+/* A place in a kernel's source. */
+struct SimtSite {
+    const char *file;
+    int line;
+};
+#define SIMT_CALLER                                                                                \
+    SimtSite {                                                                                     \
+        __builtin_FILE(), __builtin_LINE()                                                         \
+    }
+
+void __syncthreads(SimtSite site = SIMT_CALLER);
+void __syncwarp(SimtSite site = SIMT_CALLER);
+uint64_t simt_shuffle(unsigned mask, uint64_t value, int source_lane, SimtSite site);
+
+/* mma.m16n8k16 with f32 sums, on this lane's fragments. */
+void simt_mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, bool bf16,
+              SimtSite site = SIMT_CALLER);
+/* ldmatrix.m8n8.x4.b16, where this lane names `row`. */
+void simt_ldmatrix(uint32_t (&fragments)[4], const void *row, bool transpose,
+                   SimtSite site = SIMT_CALLER);
+
+#pragma GCC visibility pop
+
+template <typename To, typename From> inline To simt_bit_cast(From from) {
+    To to{};
+    memcpy(&to, &from, sizeof from < sizeof to ? sizeof from : sizeof to);
+    return to;
+}
+
+template <typename T>
+inline T __shfl_sync(unsigned mask, T value, int lane, SimtSite site = SIMT_CALLER) {
+    return simt_bit_cast<T>(simt_shuffle(mask, simt_bit_cast<uint64_t>(value), lane, site));
+}
+
+template <typename T>
+inline T __shfl_xor_sync(unsigned mask, T value, int lane_mask, SimtSite site = SIMT_CALLER) {
+    return __shfl_sync(mask, value, (int)(threadIdx.x % 32) ^ lane_mask, site);
+}
+
+/* Fibers switch only in the calls above. */
+template <typename T> inline T atomicAdd(T *address, T value) {
+    T old = *address;
+    *address = old + value;
+    return old;
+}
+
+template <typename T> inline T atomicOr(T *address, T value) {
+    T old = *address;
+    *address = old | value;
+    return old;
+}
+
+template <typename T> inline T __ldg(const T *address) {
+    return *address;
+}
+
+template <typename T> inline T __ldcs(const T *address) {
+    return *address;
+}
+
+template <typename T> inline T min(T a, T b) {
+    return b < a ? b : a;
+}
+
+template <typename T> inline T max(T a, T b) {
+    return a < b ? b : a;
+}
+
+inline uint32_t __float_as_uint(float value) {
+    return simt_bit_cast<uint32_t>(value);
+}
+
+inline float __uint_as_float(uint32_t bits) {
+    return simt_bit_cast<float>(bits);
+}
+
+inline int __clz(int value) {
+    return value ? __builtin_clz((unsigned)value) : 32;
+}
+
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
+    uint64_t bytes = (uint64_t)high << 32 | low;
+    uint32_t result = 0;
+    for (int i = 0; i < 4; i++)
+        result |= (uint32_t)(bytes >> (selector >> 4 * i & 7) * 8 & 0xff) << 8 * i;
+    return result;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
