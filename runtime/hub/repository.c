@@ -46,3 +46,12 @@ bool repository_find(Repository *repository, const char *file, char **path, Erro
     }
     return true;
 }
+
+bool repository_is_file_name(const char *file) {
+    return file[0] && file[0] != '.' && !strchr(file, '/');
+}
+
+const char *repository_absence_note(const Repository *repository) {
+    (void)repository;
+    return "";
+}
