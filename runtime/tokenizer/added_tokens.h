@@ -1,0 +1,27 @@
+/* Tokens that are cut out of the text before the rest is split: specials, language codes, and
+ * whatever was added in fine-tuning. */
+#pragma once
+
+#include "runtime/tokenizer/vocabulary.h"
+
+typedef struct {
+    int32_t id;
+    bool lstrip, rstrip; /* it swallows the white space on that side */
+} AddedToken;
+
+/* Starts zeroed. */
+typedef struct {
+    Vocabulary patterns; /* its ids index `tokens` */
+    AddedToken *tokens;
+    size_t *lengths; /* of the patterns in bytes, each once, longest first */
+    size_t token_capacity, length_count, length_capacity;
+    bool first_bytes[256];
+} AddedTokens;
+
+/* A pattern that is empty or already there is ignored. */
+bool added_tokens_add(AddedTokens *added, Span pattern, AddedToken token, Error *error);
+void added_tokens_free(AddedTokens *added);
+
+/* Finds the leftmost, longest token in `*rest`, sets `*before` to the text before it and moves
+ * `*rest` past it. If there is none, all of the text is `*before` and the result is -1. */
+int32_t added_tokens_cut(const AddedTokens *added, Span *rest, Span *before);

@@ -1,0 +1,74 @@
+/* A tokenizer's life: choosing its class, loading it, and its memory. */
+#include <malloc.h>
+
+#include "runtime/tokenizer/internal.h"
+
+static bool read_config(Sources *sources, Error *error) {
+    if (!(sources->config = sources_read_object(sources, "tokenizer_config.json", error)))
+        return false;
+    if (json_flag(sources->config, "split_special_tokens"))
+        return error_set(error, STATUS_INVALID,
+                         "tokenizer_config.json: split_special_tokens is unsupported");
+    if (json_object_get(sources->config, "added_tokens_decoder"))
+        return true;
+    json_auto_t *specials = sources_read_object(sources, "special_tokens_map.json", error);
+    return specials && (json_object_update(sources->config, specials) == 0 ||
+                        error_set(error, STATUS_FAILED, "out of host memory"));
+}
+
+static const TokenizerClass *choose_class(const Sources *sources, const char *default_class,
+                                          Error *error) {
+    const char *name = json_string_value(json_object_get(sources->config, "tokenizer_class"));
+    if (name || default_class)
+        return tokenizer_class_find(name ? name : default_class, error);
+    AUTO_FREE char *vocab = NULL;
+    if (!repository_find(sources->repository, "vocab.json", &vocab, error))
+        return NULL;
+    return tokenizer_class_find(vocab ? "M2M100Tokenizer" : "NllbTokenizer", error);
+}
+
+static bool load(Tokenizer *tokenizer, Sources *sources, const char *default_class, Error *error) {
+    if (!read_config(sources, error))
+        return false;
+    const TokenizerClass *class = tokenizer->class = choose_class(sources, default_class, error);
+    if (!class)
+        return false;
+    bool legacy = class->legacy_input.count > 0 && json_flag(sources->config, "legacy_behaviour");
+    tokenizer->input = legacy ? &class->legacy_input : &class->input;
+    return class->pipeline->load(tokenizer, sources, error) &&
+           specials_load(tokenizer, sources, error);
+}
+
+Tokenizer *tokenizer_open(Repository *repository, const char *default_class, Error *error) {
+    Tokenizer *tokenizer = memory_alloc(1, sizeof *tokenizer, error);
+    Sources sources = {repository};
+    if (tokenizer && !load(tokenizer, &sources, default_class, error)) {
+        tokenizer_close(tokenizer);
+        tokenizer = NULL;
+    }
+    json_decref(sources.config);
+    json_decref(sources.added_tokens);
+    malloc_trim(0);
+    return tokenizer;
+}
+
+void tokenizer_close(Tokenizer *tokenizer) {
+    if (!tokenizer)
+        return;
+    vocabulary_free(&tokenizer->vocabulary);
+    free(tokenizer->special);
+    added_tokens_free(&tokenizer->raw_tokens);
+    added_tokens_free(&tokenizer->normalized_tokens);
+    charsmap_free(&tokenizer->charsmap);
+    for (size_t i = 0; i < tokenizer->language_count; i++)
+        free(tokenizer->languages[i].code);
+    free(tokenizer->languages);
+    free(tokenizer->default_language);
+    bpe_free(&tokenizer->bpe);
+    sentencepiece_destroy(tokenizer->sentencepiece);
+    free(tokenizer);
+}
+
+size_t tokenizer_host_bytes(int vocabulary) {
+    return 16 * MIB + (size_t)vocabulary * 400;
+}

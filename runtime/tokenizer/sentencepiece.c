@@ -1,0 +1,77 @@
+/* M2M100's pipeline: SentencePiece splits the text, and vocab.json numbers the pieces. Transformers
+ * has no fast form of it, and so ignores a tokenizer.json. */
+#include "runtime/tokenizer/internal.h"
+
+static bool parse_model(Tokenizer *tokenizer, Sources *sources, Span contents, Error *error) {
+    (void)sources;
+    tokenizer->sentencepiece = sentencepiece_create(contents.data, contents.bytes, error);
+    return tokenizer->sentencepiece != NULL;
+}
+
+static bool load(Tokenizer *tokenizer, Sources *sources, Error *error) {
+    const json_t *config = sources->config;
+    if (json_object_size(json_object_get(config, "sp_model_kwargs")) > 0)
+        return error_set(error, STATUS_INVALID,
+                         "tokenizer_config.json: sp_model_kwargs is unsupported");
+    if (json_object_get(config, "language_codes") &&
+        !json_member_is(config, "language_codes", "m2m100"))
+        return error_set(error, STATUS_INVALID,
+                         "tokenizer_config.json: language_codes must be \"m2m100\"");
+    tokenizer->clean_up_spaces = json_flag(config, "clean_up_tokenization_spaces");
+    return sources_parse(sources, "vocab.json", parse_vocab_json, tokenizer, NULL, error) &&
+           sources_parse(sources, "sentencepiece.bpe.model", parse_model, tokenizer, NULL, error);
+}
+
+static bool push_piece(void *user, const char *piece, size_t bytes) {
+    Encoding *encoding = user;
+    int32_t id = vocabulary_find(&encoding->tokenizer->vocabulary, (Span){piece, bytes});
+    return token_list_push(encoding->tokens, id < 0 ? encoding->tokenizer->named_ids[SLOT_UNK] : id,
+                           encoding->error);
+}
+
+static bool encode(Encoding *encoding, Span text) {
+    return sentencepiece_split(encoding->tokenizer->sentencepiece, text.data, text.bytes,
+                               push_piece, encoding, encoding->error);
+}
+
+typedef struct {
+    const Span *pieces;
+    Buffer *text;
+    Error *error;
+} Joining;
+
+static const char *give_piece(const void *user, size_t index, size_t *bytes) {
+    const Joining *joining = user;
+    *bytes = joining->pieces[index].bytes;
+    return joining->pieces[index].data;
+}
+
+static bool keep_stripped(void *user, const char *text, size_t bytes) {
+    Joining *joining = user;
+    return buffer_append(joining->text, text_strip_left(text_strip_right((Span){text, bytes})),
+                         joining->error);
+}
+
+static bool clean_up_spaces(Buffer *text, Error *error) {
+    static const char *const RULES[][2] = {
+        {" .", "."},     {" ?", "?"},   {" !", "!"},   {" ,", ","},     {" ' ", "'"},
+        {" n't", "n't"}, {" 'm", "'m"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
+    for (size_t i = 0; i < COUNT_OF(RULES); i++) {
+        AUTO_BUFFER before = *text;
+        *text = (Buffer){0};
+        if (!buffer_append_replacing(text, buffer_span(&before), span_of(RULES[i][0]),
+                                     span_of(RULES[i][1]), error))
+            return false;
+    }
+    return true;
+}
+
+static bool decode(const Tokenizer *tokenizer, const Span *pieces, size_t count, Buffer *text,
+                   Error *error) {
+    Joining joining = {pieces, text, error};
+    return sentencepiece_join(tokenizer->sentencepiece, give_piece, count, keep_stripped, &joining,
+                              error) &&
+           (!tokenizer->clean_up_spaces || clean_up_spaces(text, error));
+}
+
+const Pipeline SENTENCEPIECE_PIPELINE = {load, encode, decode};

@@ -1,0 +1,94 @@
+#include "runtime/tokenizer/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unicode/uchar.h>
+
+#define MAX_FILE_BYTES (256 * MIB)
+
+size_t text_valid_bytes(Span text) {
+    size_t valid = 0;
+    for (size_t at = 0; at < text.bytes && text_next(text, &at) >= 0;)
+        valid = at;
+    return valid;
+}
+
+Span text_strip_left(Span text) {
+    size_t begin = 0;
+    for (size_t at = 0; at < text.bytes && u_isUWhiteSpace(text_next(text, &at));)
+        begin = at;
+    return span_slice(text, begin, text.bytes);
+}
+
+Span text_strip_right(Span text) {
+    size_t end = 0;
+    for (size_t at = 0; at < text.bytes;)
+        if (!u_isUWhiteSpace(text_next(text, &at)))
+            end = at;
+    return span_slice(text, 0, end);
+}
+
+bool buffer_append(Buffer *buffer, Span text, Error *error) {
+    if (text.bytes == 0)
+        return true;
+    if (!memory_reserve(&buffer->data, &buffer->capacity, buffer->bytes + text.bytes, 1, error))
+        return false;
+    memcpy(buffer->data + buffer->bytes, text.data, text.bytes);
+    buffer->bytes += text.bytes;
+    return true;
+}
+
+bool buffer_append_replacing(Buffer *buffer, Span text, Span pattern, Span replacement,
+                             Error *error) {
+    for (const char *found; (found = memmem(text.data, text.bytes, pattern.data, pattern.bytes));) {
+        size_t before = found - text.data;
+        if (!buffer_append(buffer, span_slice(text, 0, before), error) ||
+            !buffer_append(buffer, replacement, error))
+            return false;
+        text = span_slice(text, before + pattern.bytes, text.bytes);
+    }
+    return buffer_append(buffer, text, error);
+}
+
+bool buffer_append_repaired(Buffer *buffer, Span text, Error *error) {
+    for (size_t at = 0; at < text.bytes;) {
+        size_t begin = at;
+        bool valid = text_next(text, &at) >= 0;
+        if (!buffer_append(buffer, valid ? span_slice(text, begin, at) : span_of("\uFFFD"), error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_stream(Buffer *buffer, FILE *file, const char *path, Error *error) {
+    struct stat status;
+    if (fstat(fileno(file), &status) != 0)
+        return error_set(error, STATUS_FAILED, "cannot read %s: %s", path, strerror(errno));
+    size_t bytes = status.st_size;
+    if (bytes > MAX_FILE_BYTES)
+        return error_set(error, STATUS_INVALID,
+                         "%s has %zu bytes; a tokenizer file may have %zu MiB", path, bytes,
+                         MAX_FILE_BYTES / MIB);
+    if (!memory_reserve(&buffer->data, &buffer->capacity, bytes + 1, 1, error))
+        return false;
+    buffer->bytes = fread(buffer->data, 1, bytes, file);
+    return !ferror(file) ||
+           error_set(error, STATUS_INVALID, "cannot read %s: %s", path, strerror(errno));
+}
+
+bool buffer_read_file(Buffer *buffer, const char *path, Error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return error_set(error, STATUS_INVALID, "cannot open %s: %s", path, strerror(errno));
+    bool ok = read_stream(buffer, file, path, error);
+    fclose(file);
+    return ok;
+}
+
+bool token_list_push(TokenList *tokens, int32_t id, Error *error) {
+    if (!memory_reserve(&tokens->ids, &tokens->capacity, tokens->count + 1, sizeof id, error))
+        return false;
+    tokens->ids[tokens->count++] = id;
+    return true;
+}

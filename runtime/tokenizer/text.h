@@ -1,0 +1,79 @@
+/* Byte strings and id lists, as every part of the tokenizer handles them. */
+#pragma once
+
+#include <string.h>
+#include <unicode/utf8.h>
+
+#include "base/memory.h"
+#include "runtime/tokenizer/tokenizer.h"
+
+/* Borrowed bytes. They may hold NUL, and need not end with one. */
+typedef struct {
+    const char *data;
+    size_t bytes;
+} Span;
+
+/* Owned bytes. Starts zeroed. */
+typedef struct {
+    char *data;
+    size_t bytes, capacity;
+} Buffer;
+
+static inline void buffer_free(Buffer *buffer) {
+    free(buffer->data);
+}
+
+#define AUTO_BUFFER __attribute__((cleanup(buffer_free))) Buffer
+
+/* For "%.*s" in messages. */
+#define SPAN_SHOWN(span) (int)((span).bytes < 80 ? (span).bytes : 80), (span).data
+
+static inline Span span_of(const char *text) {
+    return (Span){text, strlen(text)};
+}
+
+static inline Span span_slice(Span span, size_t begin, size_t end) {
+    return (Span){span.data + begin, end - begin};
+}
+
+static inline bool span_equal(Span a, Span b) {
+    return a.bytes == b.bytes && memcmp(a.data, b.data, a.bytes) == 0;
+}
+
+static inline bool span_starts_with(Span span, Span prefix) {
+    return span.bytes >= prefix.bytes && memcmp(span.data, prefix.data, prefix.bytes) == 0;
+}
+
+static inline Span buffer_span(const Buffer *buffer) {
+    return (Span){buffer->data ? buffer->data : "", buffer->bytes};
+}
+
+/* The code point at `*at`, which moves past it. Negative for bytes that are not UTF-8. */
+static inline UChar32 text_next(Span text, size_t *at) {
+    UChar32 code;
+    size_t index = *at;
+    U8_NEXT(text.data, index, text.bytes, code);
+    *at = index;
+    return code;
+}
+
+/* How many leading bytes are UTF-8. */
+size_t text_valid_bytes(Span text);
+
+/* Without Unicode white space at one end. `text` is UTF-8. */
+Span text_strip_left(Span text);
+Span text_strip_right(Span text);
+
+bool buffer_append(Buffer *buffer, Span text, Error *error);
+
+/* Appends `text` with each `pattern` replaced. */
+bool buffer_append_replacing(Buffer *buffer, Span text, Span pattern, Span replacement,
+                             Error *error);
+
+/* Appends `text` with U+FFFD for whatever is not UTF-8. */
+bool buffer_append_repaired(Buffer *buffer, Span text, Error *error);
+
+/* Fills an empty buffer. */
+bool buffer_read_file(Buffer *buffer, const char *path, Error *error);
+
+bool token_list_push(TokenList *tokens, int32_t id, Error *error);

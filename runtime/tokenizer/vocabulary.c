@@ -1,0 +1,85 @@
+#include "runtime/tokenizer/vocabulary.h"
+
+enum { MAX_IDS = 1 << 22 };
+
+static size_t hash_piece(Span piece) {
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < piece.bytes; i++)
+        hash = (hash ^ (uint8_t)piece.data[i]) * 0x100000001b3;
+    return hash ^ (hash >> 32);
+}
+
+/* The slot that holds `piece`, or the free one where it belongs. */
+static uint32_t *find_slot(const Vocabulary *vocabulary, Span piece) {
+    for (size_t at = hash_piece(piece);; at++) {
+        uint32_t *slot = &vocabulary->slots[at & (vocabulary->slot_count - 1)];
+        if (!*slot || span_equal(vocabulary_piece(vocabulary, *slot - 1), piece))
+            return slot;
+    }
+}
+
+/* Keeps the table at most half full. */
+static bool grow_slots(Vocabulary *vocabulary, Error *error) {
+    if (2 * vocabulary->id_count <= vocabulary->slot_count)
+        return true;
+    size_t count = 64;
+    while (count < 2 * vocabulary->id_count)
+        count *= 2;
+    uint32_t *slots = memory_alloc(count, sizeof *slots, error);
+    if (!slots)
+        return false;
+    free(vocabulary->slots);
+    vocabulary->slots = slots;
+    vocabulary->slot_count = count;
+    for (size_t id = 0; id < vocabulary->id_count; id++)
+        if (vocabulary->pieces[id].bytes)
+            *find_slot(vocabulary, vocabulary_piece(vocabulary, id)) = id + 1;
+    return true;
+}
+
+static bool make_room(Vocabulary *vocabulary, size_t id, Error *error) {
+    if (!memory_reserve(&vocabulary->pieces, &vocabulary->capacity, id + 1, sizeof(Piece), error))
+        return false;
+    while (vocabulary->id_count <= id)
+        vocabulary->pieces[vocabulary->id_count++] = (Piece){0};
+    return grow_slots(vocabulary, error);
+}
+
+bool vocabulary_add(Vocabulary *vocabulary, Span piece, int64_t id, Error *error) {
+    if (id < 0 || id >= MAX_IDS)
+        return error_set(error, STATUS_INVALID, "token \"%.*s\" has id %lld; ids go from 0 to %d",
+                         SPAN_SHOWN(piece), (long long)id, MAX_IDS - 1);
+    if (piece.bytes == 0)
+        return error_set(error, STATUS_INVALID, "token %d is empty", (int)id);
+    if (!make_room(vocabulary, id, error))
+        return false;
+    if (vocabulary->pieces[id].bytes)
+        return error_set(error, STATUS_INVALID, "two tokens have id %d", (int)id);
+    uint32_t *slot = find_slot(vocabulary, piece);
+    if (*slot)
+        return error_set(error, STATUS_INVALID, "token \"%.*s\" is listed twice",
+                         SPAN_SHOWN(piece));
+    Piece stored = {vocabulary->text.bytes, piece.bytes};
+    if (!buffer_append(&vocabulary->text, piece, error))
+        return false;
+    vocabulary->pieces[id] = stored;
+    *slot = id + 1;
+    return true;
+}
+
+void vocabulary_free(Vocabulary *vocabulary) {
+    buffer_free(&vocabulary->text);
+    free(vocabulary->pieces);
+    free(vocabulary->slots);
+}
+
+int32_t vocabulary_find(const Vocabulary *vocabulary, Span piece) {
+    return vocabulary->slots ? (int32_t)*find_slot(vocabulary, piece) - 1 : -1;
+}
+
+Span vocabulary_piece(const Vocabulary *vocabulary, int32_t id) {
+    if (id < 0 || (size_t)id >= vocabulary->id_count || !vocabulary->pieces[id].bytes)
+        return span_of("");
+    Piece piece = vocabulary->pieces[id];
+    return (Span){vocabulary->text.data + piece.offset, piece.bytes};
+}
