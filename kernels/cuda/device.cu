@@ -1,4 +1,12 @@
+/* The Backend table of a GPU. Any thread may call, so every entry first selects the device. */
 #include "kernels/cuda/device.h"
+
+#include "base/memory.h"
+#include "kernels/cuda/gpus.h"
+#include "kernels/cuda/kernels.h"
+#include "kernels/cuda/poll.h"
+
+extern "C" const Backend layerspan_cuda_backend;
 
 bool cuda_ok(cudaError_t result, const char *what, Error *error) {
     if (result == cudaSuccess)
@@ -7,6 +15,255 @@ bool cuda_ok(cudaError_t result, const char *what, Error *error) {
                      "%s: %s", what, cudaGetErrorString(result));
 }
 
-bool cuda_use(Device *device, Error *error) {
-    return cuda_ok(cudaSetDevice(device->index), "selecting the GPU", error);
+static bool device_ok(const Device *device, cudaError_t result, const char *what, Error *error) {
+    return cuda_ok(result, what, error) || error_wrap(error, "cuda:%d", device->index);
 }
+
+bool cuda_use(Device *device, Error *error) {
+    return device_ok(device, cudaSetDevice(device->index), "selecting the GPU", error);
+}
+
+/* For clean-up, which has nobody to report to. */
+static bool use_quietly(Device *device) {
+    Error ignored;
+    return cuda_use(device, &ignored);
+}
+
+static CudaDevice *gpu_of(Device *device) {
+    return reinterpret_cast<CudaDevice *>(device);
+}
+
+static void device_close(Device *device) {
+    if (!device)
+        return;
+    CudaDevice *gpu = gpu_of(device);
+    use_quietly(device);
+    cudaStream_t streams[] = {gpu->compute, gpu->transfer};
+    for (cudaStream_t stream : streams)
+        if (stream)
+            cudaStreamSynchronize(stream);
+    cuda_kernels_destroy(gpu);
+    for (cudaStream_t stream : streams)
+        if (stream)
+            cudaStreamDestroy(stream);
+    free(gpu);
+}
+
+/* A transfer goes ahead of queued compute blocks, because another GPU is waiting for it. */
+static bool create_streams(CudaDevice *gpu, Error *error) {
+    int least = 0, greatest = 0;
+    return cuda_ok(cudaDeviceGetStreamPriorityRange(&least, &greatest), "reading stream priorities",
+                   error) &&
+           cuda_ok(cudaStreamCreateWithPriority(&gpu->compute, cudaStreamNonBlocking, least),
+                   "creating the compute stream", error) &&
+           cuda_ok(cudaStreamCreateWithPriority(&gpu->transfer, cudaStreamNonBlocking, greatest),
+                   "creating the transfer stream", error);
+}
+
+static bool read_shared_limit(CudaDevice *gpu, Error *error) {
+    int bytes = 0;
+    cudaError_t result =
+        cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu->base.index);
+    gpu->max_shared_bytes = (size_t)bytes;
+    return cuda_ok(result, "reading the shared memory limit", error);
+}
+
+static Device *device_open(const DeviceOptions *options, Error *error) {
+    GpuInfo info;
+    if (!cuda_describe_gpu(options->index, &info, error))
+        return nullptr;
+    auto *gpu = static_cast<CudaDevice *>(memory_alloc(1, sizeof(CudaDevice), error));
+    if (!gpu)
+        return nullptr;
+    gpu->base.backend = &layerspan_cuda_backend;
+    gpu->base.index = options->index;
+    gpu->capability = info.capability;
+    gpu->multiprocessors = info.multiprocessors;
+    if (read_shared_limit(gpu, error) && create_streams(gpu, error) &&
+        cuda_kernels_create(gpu, error))
+        return &gpu->base;
+    error_format_context(error, "cuda:%d", options->index);
+    device_close(&gpu->base);
+    return nullptr;
+}
+
+/* CUDA answers a size of zero with NULL, which here means failure. */
+static size_t at_least_one(size_t bytes) {
+    return bytes ? bytes : 1;
+}
+
+static void *device_alloc(Device *device, size_t bytes, Error *error) {
+    void *memory = nullptr;
+    if (!cuda_use(device, error))
+        return nullptr;
+    if (cuda_ok(cudaMalloc(&memory, at_least_one(bytes)), "device memory", error))
+        return memory;
+    error_format_context(error, "cuda:%d: allocating %zu bytes", device->index, bytes);
+    return nullptr;
+}
+
+static void device_release(Device *device, void *memory, size_t /*bytes*/) {
+    if (memory && use_quietly(device))
+        cudaFree(memory);
+}
+
+static void *device_alloc_host(Device *device, size_t bytes, Error *error) {
+    void *memory = nullptr;
+    if (!cuda_use(device, error))
+        return nullptr;
+    if (cuda_ok(cudaHostAlloc(&memory, at_least_one(bytes), cudaHostAllocPortable),
+                "pinned host memory", error))
+        return memory;
+    error_format_context(error, "allocating %zu bytes", bytes);
+    return nullptr;
+}
+
+static void device_release_host(Device *device, void *memory) {
+    if (memory && use_quietly(device))
+        cudaFreeHost(memory);
+}
+
+template <cudaMemcpyKind kind>
+static bool device_copy(Device *device, void *to, const void *from, size_t bytes, Error *error) {
+    return cuda_use(device, error) &&
+           device_ok(device, cudaMemcpyAsync(to, from, bytes, kind, gpu_of(device)->compute),
+                     "copying", error);
+}
+
+static bool device_load_matrix(Device *device, const Matrix *matrix, int first, int count,
+                               const float *host, Error *error) {
+    return cuda_use(device, error) &&
+           cuda_load_matrix(gpu_of(device), matrix, first, count, host, error);
+}
+
+/* Receives are joined to the compute stream. Sends are left out: they wait for another device. */
+static bool device_finish(Device *device, Error *error) {
+    return cuda_use(device, error) &&
+           device_ok(device, cudaStreamSynchronize(gpu_of(device)->compute), "queued work", error);
+}
+
+/* A fault shows on every stream. Asking the compute stream would break a capture in progress. */
+static bool device_check(Device *device, Error *error) {
+    if (!cuda_use(device, error))
+        return false;
+    cudaError_t result = cudaStreamQuery(gpu_of(device)->transfer);
+    return result == cudaErrorNotReady || device_ok(device, result, "queued work", error);
+}
+
+static cudaEvent_t event_of(Fence *fence) {
+    return reinterpret_cast<cudaEvent_t>(fence);
+}
+
+static Fence *fence_create(Device *device, Error *error) {
+    cudaEvent_t event = nullptr;
+    if (!cuda_use(device, error) ||
+        !device_ok(device, cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
+                   "creating an event", error))
+        return nullptr;
+    return reinterpret_cast<Fence *>(event);
+}
+
+static void fence_destroy(Device *device, Fence *fence) {
+    if (fence && use_quietly(device))
+        cudaEventDestroy(event_of(fence));
+}
+
+static bool fence_record(Device *device, Fence *fence, Error *error) {
+    return cuda_use(device, error) &&
+           device_ok(device, cudaEventRecord(event_of(fence), gpu_of(device)->compute),
+                     "recording an event", error);
+}
+
+static bool fence_wait(Device *device, Fence *fence, int timeout_ms, bool *reached, Error *error) {
+    *reached = false;
+    if (!cuda_use(device, error))
+        return false;
+    Poll poll = poll_start(timeout_ms);
+    cudaError_t result;
+    do
+        result = cudaEventQuery(event_of(fence));
+    while (result == cudaErrorNotReady && poll_again(&poll));
+    *reached = result == cudaSuccess;
+    return result == cudaErrorNotReady || device_ok(device, result, "queued work", error);
+}
+
+static cudaGraphExec_t executable_of(Graph *graph) {
+    return reinterpret_cast<cudaGraphExec_t>(graph);
+}
+
+/* In the default mode a capture would forbid other threads to wait or allocate. */
+static bool graph_begin(Device *device, Error *error) {
+    return cuda_use(device, error) &&
+           device_ok(
+               device,
+               cudaStreamBeginCapture(gpu_of(device)->compute, cudaStreamCaptureModeThreadLocal),
+               "starting a graph", error);
+}
+
+static Graph *graph_end(Device *device, Error *error) {
+    cudaStream_t stream = gpu_of(device)->compute;
+    cudaGraph_t recording = nullptr;
+    if (!cuda_use(device, error) ||
+        !device_ok(device, cudaStreamEndCapture(stream, &recording), "recording a graph", error))
+        return nullptr;
+    cudaGraphExec_t executable = nullptr;
+    bool built = device_ok(device, cudaGraphInstantiateWithFlags(&executable, recording, 0),
+                           "building a graph", error);
+    cudaGraphDestroy(recording);
+    if (!built)
+        return nullptr;
+    /* Otherwise the first launch would take the graph's device memory. */
+    if (device_ok(device, cudaGraphUpload(executable, stream), "uploading a graph", error))
+        return reinterpret_cast<Graph *>(executable);
+    cudaGraphExecDestroy(executable);
+    return nullptr;
+}
+
+static bool graph_launch(Device *device, Graph *graph, Error *error) {
+    return cuda_use(device, error) &&
+           device_ok(device, cudaGraphLaunch(executable_of(graph), gpu_of(device)->compute),
+                     "launching a graph", error);
+}
+
+static void graph_destroy(Device *device, Graph *graph) {
+    if (graph && use_quietly(device))
+        cudaGraphExecDestroy(executable_of(graph));
+}
+
+template <typename Op, bool (*queue)(CudaDevice *, const Op *, Error *)>
+static bool device_run(Device *device, const Op *op, Error *error) {
+    return cuda_use(device, error) && queue(gpu_of(device), op, error);
+}
+
+const Backend layerspan_cuda_backend = {
+    .name = "cuda",
+    .sizes = &cuda_sizes,
+    .count_gpus = cuda_count_gpus,
+    .describe_gpu = cuda_describe_gpu,
+    .open = device_open,
+    .close = device_close,
+    .adopt_thread = nullptr,
+    .alloc = device_alloc,
+    .release = device_release,
+    .alloc_host = device_alloc_host,
+    .release_host = device_release_host,
+    .upload = device_copy<cudaMemcpyHostToDevice>,
+    .download = device_copy<cudaMemcpyDeviceToHost>,
+    .copy = device_copy<cudaMemcpyDeviceToDevice>,
+    .load_matrix = device_load_matrix,
+    .finish = device_finish,
+    .check = device_check,
+    .create_fence = fence_create,
+    .destroy_fence = fence_destroy,
+    .record_fence = fence_record,
+    .wait_fence = fence_wait,
+    .begin_graph = graph_begin,
+    .end_graph = graph_end,
+    .launch_graph = graph_launch,
+    .destroy_graph = graph_destroy,
+    .norm = device_run<NormOp, cuda_norm>,
+    .linear = device_run<LinearOp, cuda_linear>,
+    .attention = device_run<AttentionOp, cuda_attention>,
+    .scatter = device_run<ScatterOp, cuda_scatter>,
+    .select = device_run<SelectOp, cuda_select>,
+};

@@ -1,13 +1,14 @@
 # Finds the toolkit and compiles the kernels. The modules are linked by the top meson.build.
 fs = import('fs')
-cuda_host_sources = files()
+cuda_host_sources = files('sizes.c')
 cuda_kernel_sources = files()
 if fs.exists('kernels/meson.build')
   subdir('kernels')
 endif
-cuda_sources = files('device.cu') + cuda_kernel_sources
+cuda_sources = files('device.cu', 'gpus.cu') + cuda_kernel_sources
 cuda_exports = files('exports.map')
-cuda_link_args = ['-Wl,--no-undefined', '-Wl,--undefined=layerspan_cuda_backend',
+cuda_link_args = ['-Wl,--no-undefined,-z,nodelete',
+  '-Wl,--undefined=layerspan_cuda_backend',
   '-Wl,--undefined=layerspan_nccl_transport',
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
 
@@ -28,6 +29,7 @@ if nvcc.found()
     cuda_headers_found = cuda_headers_found and cc.has_header(header, args: cuda_include_args)
   endforeach
 endif
+cuda_headers_found = cuda_headers_found and cuda_kernel_sources.length() > 0
 cuda_headers = declare_dependency(compile_args: cuda_include_args)
 
 cuda_wanted = get_option('cuda').require(cuda_headers_found,

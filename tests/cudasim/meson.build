@@ -5,20 +5,17 @@ openblas = dependency('openblas', include_type: 'system', required: cudasim_want
 build_cudasim = openblas.found()
 
 if build_cudasim
-  simt_sources = files()
   cudasim_kernel_args = ['-DLAYERSPAN_CUDASIM', '-Wno-unknown-pragmas', '-fno-strict-aliasing']
-  if fs.exists('simt/meson.build')
-    subdir('simt')
-    cudasim_kernel_args += ['-include', meson.current_source_dir() / 'simt/simt.h']
-  endif
+  cudasim_kernel_args += ['-include', meson.current_source_dir() / 'simt/simt.h']
+  subdir('simt')
   cudasim_options = ['optimization=2']
   cudasim_dependencies = [base, cuda_headers, openblas]
   cuda_as_cpp = generator(find_program('ln'), output: '@BASENAME@.cpp',
     arguments: ['-sfr', '@INPUT@', '@OUTPUT@'])
 
-  cudasim_standins = static_library('standins', simt_sources,
-    cpp_args: '-DLAYERSPAN_CUDASIM', dependencies: cudasim_dependencies,
-    override_options: cudasim_options)
+  cudasim_standins = static_library('standins', 'cublaslt.cpp', 'devices.cpp', 'graphs.cpp',
+    'launch.cpp', 'machine.cpp', 'matmul.cpp', 'memory.cpp', 'schedule.cpp', 'streams.cpp',
+    dependencies: cudasim_dependencies, override_options: cudasim_options)
   cudasim_product = static_library('product', cuda_host_sources,
     cuda_as_cpp.process(cuda_sources), cpp_args: cudasim_kernel_args,
     dependencies: cudasim_dependencies, override_options: cudasim_options)

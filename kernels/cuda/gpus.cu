@@ -1,0 +1,79 @@
+#include "kernels/cuda/gpus.h"
+
+#include <stdio.h>
+
+#include "kernels/cuda/device.h"
+
+enum { OLDEST_CAPABILITY = 75, FIRST_BF16_CAPABILITY = 80 };
+
+bool cuda_count_gpus(int *count, Error *error) {
+    *count = 0;
+    cudaError_t result = cudaGetDeviceCount(count);
+    if (result == cudaErrorNoDevice || result == cudaErrorStubLibrary)
+        return true;
+    if (result != cudaErrorInsufficientDriver)
+        return cuda_ok(result, "the NVIDIA driver is installed but unusable", error);
+
+    /* A missing driver and an old one give the same code; only the version tells them apart. */
+    int driver = 0;
+    if (!cuda_ok(cudaDriverGetVersion(&driver), "reading the NVIDIA driver's version", error))
+        return false;
+    if (driver == 0)
+        return true;
+    return error_set(error, STATUS_FAILED,
+                     "the NVIDIA driver supports CUDA %d.%d but this build needs CUDA %d: update "
+                     "the driver, or build with an older toolkit",
+                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+}
+
+/* Dense 16-bit products with f32 sums, per multiprocessor, on the data-centre cards. */
+static int tensor_flops_per_clock(int capability) {
+    switch (capability / 10) {
+    case 8:
+        return capability == 80 ? 2048 : 1024;
+    case 9:
+        return 4096;
+    case 10:
+        return 8192;
+    default:
+        return 1024;
+    }
+}
+
+static bool estimate_rates(int index, int bus_bits, GpuInfo *info, Error *error) {
+    int core_khz = 0, memory_khz = 0;
+    if (!cuda_ok(cudaDeviceGetAttribute(&core_khz, cudaDevAttrClockRate, index),
+                 "reading the GPU's clock", error) ||
+        !cuda_ok(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, index),
+                 "reading the GPU's memory clock", error))
+        return false;
+    info->bytes_per_second = 2e3 * memory_khz * bus_bits / 8; /* two transfers a clock */
+
+    double clocks_per_second = 1e3 * core_khz * info->multiprocessors;
+    double tensor = clocks_per_second * tensor_flops_per_clock(info->capability);
+    info->flops_per_second[DTYPE_F32] = clocks_per_second * (info->capability <= 80 ? 128 : 256);
+    info->flops_per_second[DTYPE_F16] = tensor;
+    info->flops_per_second[DTYPE_BF16] = info->capability >= FIRST_BF16_CAPABILITY ? tensor : 0;
+    return true;
+}
+
+static bool describe(int index, GpuInfo *info, Error *error) {
+    cudaDeviceProp properties;
+    if (!cuda_ok(cudaGetDeviceProperties(&properties, index), "reading its properties", error))
+        return false;
+    *info = GpuInfo{};
+    snprintf(info->name, sizeof info->name, "%.63s", properties.name);
+    info->capability = properties.major * 10 + properties.minor;
+    info->multiprocessors = properties.multiProcessorCount;
+    if (info->capability < OLDEST_CAPABILITY)
+        return error_set(error, STATUS_INVALID, "%s is sm_%d, and sm_%d or newer is needed",
+                         info->name, info->capability, OLDEST_CAPABILITY);
+    return estimate_rates(index, properties.memoryBusWidth, info, error) &&
+           cuda_ok(cudaSetDevice(index), "creating its context", error) &&
+           cuda_ok(cudaMemGetInfo(&info->free_bytes, &info->total_bytes), "reading its free memory",
+                   error);
+}
+
+bool cuda_describe_gpu(int index, GpuInfo *info, Error *error) {
+    return describe(index, info, error) || error_wrap(error, "cuda:%d", index);
+}

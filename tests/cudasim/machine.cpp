@@ -1,0 +1,204 @@
+#include "tests/cudasim/machine.h"
+
+#include <jansson.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/random.h"
+#include "tests/cudasim/launch.h"
+#include "tests/cudasim/memory.h"
+
+namespace cudasim {
+namespace {
+
+std::mutex machine_lock;
+thread_local const char *current_call;
+thread_local Failure last_failure;
+thread_local cudaError_t unread_error;
+
+long parse_number(const char *variable, const char *digits) {
+    char *end = nullptr;
+    long value = strtol(digits, &end, 10);
+    if (end == digits || *end || value < 0) {
+        fprintf(stderr, "cudasim: %s needs a whole number, not \"%s\"\n", variable, digits);
+        _Exit(STATUS_INVALID);
+    }
+    return value;
+}
+
+long number_from(const char *variable, long otherwise) {
+    const char *digits = getenv(variable);
+    return digits ? parse_number(variable, digits) : otherwise;
+}
+
+Settings read_settings() {
+    Settings read{};
+    read.gpus = number_from("CUDASIM_GPUS", 4);
+    read.capability = number_from("CUDASIM_CAPABILITY", 75);
+    read.driver = number_from("CUDASIM_DRIVER", CUDART_VERSION);
+    read.patience_seconds = number_from("CUDASIM_PATIENCE_S", 60);
+    read.seed = number_from("CUDASIM_SEED", 1);
+    read.memory_bytes = number_from("CUDASIM_MEMORY_MIB", 14912) * MIB;
+    if (const char *failing = getenv("CUDASIM_FAIL")) {
+        const char *colon = strchrnul(failing, ':');
+        read.failing_call.assign(failing, colon);
+        read.failing_turn = *colon ? parse_number("CUDASIM_FAIL", colon + 1) : 1;
+    }
+    return read;
+}
+
+void write_counters() {
+    const char *path = getenv("CUDASIM_STATS");
+    if (!path)
+        return;
+    std::lock_guard<std::mutex> hold(machine_lock);
+    const Counters &counters = machine().counters;
+    const std::pair<const char *, long> numbers[] = {
+        {"launches", counters.launches},
+        {"matmuls", counters.matmuls},
+        {"graph_launches", counters.graph_launches},
+        {"host_waits", counters.host_waits},
+        {"transfers", counters.transfers},
+        {"pageable_copies", counters.pageable_copies},
+        {"violations", counters.violations},
+        {"live_allocations", live_allocations()},
+    };
+    json_t *report = json_object(), *graphs = json_array();
+    for (const auto &[name, value] : numbers)
+        json_object_set_new(report, name, json_integer(value));
+    for (long kernels : counters.kernels_per_graph)
+        json_array_append_new(graphs, json_integer(kernels));
+    json_object_set_new(report, "kernels_per_graph", graphs);
+    if (json_dump_file(report, path, 0) != 0)
+        fprintf(stderr, "cudasim: cannot write %s\n", path);
+    json_decref(report);
+}
+
+Machine *create_machine() {
+    auto *created = new Machine{};
+    for (int index = 0; index < settings().gpus; index++)
+        created->gpus.emplace_back().index = index;
+    atexit(write_counters);
+    return created;
+}
+
+void report(const std::string &reason) {
+    machine().counters.violations++;
+    fprintf(stderr, "cudasim: %s\n", reason.c_str());
+}
+
+void fail_if_picked(const char *name) {
+    static long turn;
+    if (settings().failing_call != name || ++turn != settings().failing_turn)
+        return;
+    bool allocates = strstr(name, "Malloc") || strstr(name, "Alloc");
+    throw Failure{allocates ? cudaErrorMemoryAllocation : cudaErrorUnknown,
+                  text("%s failed as CUDASIM_FAIL asked", name)};
+}
+
+} // namespace
+
+const Settings &settings() {
+    static const Settings *read = new Settings(read_settings());
+    return *read;
+}
+
+Machine &machine() {
+    static Machine *only = create_machine();
+    return *only;
+}
+
+uint64_t draw(uint64_t limit) {
+    return random_bits(settings().seed, machine().draws++) % limit;
+}
+
+std::string text(const char *format, ...) {
+    char line[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    return line;
+}
+
+void refuse(cudaError_t code, const std::string &reason) {
+    std::string named = current_call + (": " + reason);
+    report(named);
+    throw Failure{code, named};
+}
+
+void require(bool holds, const char *rule, cudaError_t code) {
+    if (!holds)
+        refuse(code, rule);
+}
+
+void fault(Gpu &gpu, const std::string &reason) {
+    if (!gpu.fault.empty())
+        return;
+    gpu.fault = text("GPU %d: %s", gpu.index, reason.c_str());
+    report(gpu.fault);
+}
+
+void throw_if_faulted(const Gpu &gpu) {
+    if (!gpu.fault.empty())
+        throw Failure{cudaErrorLaunchFailure, gpu.fault};
+}
+
+cudaError_t call(const char *name, const std::function<void()> &body) {
+    std::lock_guard<std::mutex> hold(machine_lock);
+    current_call = name;
+    try {
+        fail_if_picked(name);
+        body();
+        return cudaSuccess;
+    } catch (const Failure &failure) {
+        last_failure = failure;
+        return unread_error = failure.code;
+    }
+}
+
+void pause(bool sleep) {
+    machine_lock.unlock();
+    if (sleep)
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    else
+        std::this_thread::yield();
+    machine_lock.lock();
+}
+
+const std::string &last_reason() {
+    return last_failure.reason;
+}
+
+} // namespace cudasim
+
+using namespace cudasim;
+
+uint64_t cudasim_seed() {
+    return settings().seed;
+}
+
+int cudasim_capability() {
+    return settings().capability;
+}
+
+void cudasim_fail(const char *message) {
+    if (!machine().running) {
+        fprintf(stderr, "cudasim: outside any launch: %s\n", message);
+        abort();
+    }
+    fault(*machine().running, message);
+}
+
+cudaError_t cudaGetLastError() {
+    return std::exchange(unread_error, cudaSuccess);
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+    return error == last_failure.code ? last_failure.reason.c_str() : "a simulated CUDA error";
+}

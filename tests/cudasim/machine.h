@@ -1,0 +1,98 @@
+/* What the stand-ins share: the simulated GPUs, and the frame around each library call. One lock
+ * covers everything, and all of it but settings() is used only inside a call. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/memory.h"
+
+namespace cudasim {
+
+/* From the CUDASIM_ variables, which docs/simulation.md lists. */
+struct Settings {
+    int gpus, capability, driver, patience_seconds;
+    uint64_t seed;
+    size_t memory_bytes;
+    std::string failing_call;
+    long failing_turn;
+};
+const Settings &settings();
+
+struct Counters {
+    long launches, matmuls, graph_launches, host_waits, transfers, pageable_copies, violations;
+    std::vector<long> kernels_per_graph;
+};
+
+struct Gpu {
+    int index;
+    bool has_context;
+    size_t used_bytes;
+    std::string fault;                            /* once set, every call on the GPU fails */
+    std::map<const void *, size_t> shared_limits; /* the loaded kernels */
+};
+
+struct Machine {
+    std::vector<Gpu> gpus;
+    Counters counters;
+    Gpu *running;             /* whose work is being done */
+    long unmatched_transfers; /* queued NCCL operations whose other half is not */
+    uint64_t activity;        /* grows whenever work is queued or done */
+    uint64_t draws;
+};
+Machine &machine();
+
+/* Seeded, below `limit`. */
+uint64_t draw(uint64_t limit);
+
+/* Thrown inside a call to make it return `code`. */
+struct Failure {
+    cudaError_t code;
+    std::string reason;
+};
+
+std::string text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A broken rule: printed, counted and thrown. */
+[[noreturn]] void refuse(cudaError_t code, const std::string &reason);
+void require(bool holds, const char *rule, cudaError_t code = cudaErrorInvalidValue);
+
+/* Queued work broke a rule: printed, counted and kept. */
+void fault(Gpu &gpu, const std::string &reason);
+void throw_if_faulted(const Gpu &gpu);
+
+/* Runs the body of a library function under the lock, unless CUDASIM_FAIL picks this call. */
+cudaError_t call(const char *name, const std::function<void()> &body);
+
+/* Lets other threads in, from within a call. */
+void pause(bool sleep);
+
+/* Why this thread's last failed call failed. */
+const std::string &last_reason();
+
+Gpu &gpu_at(int index);
+/* The GPU that this thread selected. Unlike CUDA, there is no default. */
+Gpu &current_gpu();
+void require_current(const Gpu &gpu);
+size_t shared_limit_bytes();
+
+/* Handles are never freed, so that the use of a destroyed one can be reported. */
+template <typename Handle> Handle *create_handle() {
+    static auto *all = new std::deque<Handle>;
+    all->emplace_back().alive = true;
+    return &all->back();
+}
+
+template <typename Handle> Handle &alive(Handle *handle) {
+    if (!handle || !handle->alive)
+        refuse(cudaErrorInvalidResourceHandle, "a null, default or destroyed handle was used");
+    return *handle;
+}
+
+} // namespace cudasim
