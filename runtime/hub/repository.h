@@ -6,8 +6,8 @@
 
 typedef struct Repository Repository;
 
-/* `model` is a folder if one exists by that name, else a hub id. The reporter is copied. One thread
- * at a time uses a repository. */
+/* `model` is a folder if one exists by that name, else a hub id. The reporter is copied and may be
+ * NULL. One thread at a time uses a repository. */
 Repository *repository_open(const char *model, const Reporter *reporter, Error *error);
 void repository_close(Repository *repository);
 
@@ -15,7 +15,9 @@ void repository_close(Repository *repository);
 const char *repository_name(const Repository *repository);
 
 /* The local path of a file, downloaded if need be; the caller frees it. A file that the model does
- * not have gives true and a NULL path. */
+ * not have gives true and a NULL path. All of a hub model's files come from one commit. If neither
+ * the cache nor the hub can say whether a file exists, that is an error, except under
+ * HF_HUB_OFFLINE, where an uncached file counts as absent, as it does in Transformers. */
 bool repository_find(Repository *repository, const char *file, char **path, Error *error);
 
 /* Whether `file` is a plain name that stays inside a folder, as repository_find() requires. */

@@ -1,0 +1,18 @@
+/* The environment variables of huggingface_hub, with its meanings. Empty counts as unset. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    char *endpoint; /* without a final slash */
+    char *cache_folder;
+    char *token; /* may be NULL */
+    bool offline;
+    bool symlinks;
+    long lookup_timeout_s; /* for a request without a body */
+    long stall_timeout_s;  /* for a download that receives nothing */
+} HubSettings;
+
+/* Needs hub_settings_free() even on failure. */
+bool hub_settings_read(HubSettings *settings, Error *error);
+void hub_settings_free(HubSettings *settings);
