@@ -20,6 +20,3 @@ bool extents_put(Extents *extents, const WeightFile *file, const char *name, Ext
 /* False if there is none by that name. */
 bool extents_get(const Extents *extents, const char *name, Extent *extent);
 void extents_free(Extents *extents);
-
-/* Adds the entries of a zip, named without their top folder. All must be uncompressed. */
-bool extents_put_zip(Extents *extents, const WeightFile *file, Error *error);

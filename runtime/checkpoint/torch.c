@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/checkpoint/extents.h"
 #include "runtime/checkpoint/state_dict.h"
+#include "runtime/checkpoint/zip.h"
 
 static const char ZIP_MAGIC[] = "PK\3\4";
 /* Two pickles: torch's magic number, and format version 1001. */
@@ -33,7 +33,7 @@ static bool add_views(const StateDict *dict, const Extents *storages, const char
 
 static bool read_zip(const WeightFile *file, StateDict *dict, Extents *entries, Error *error) {
     Extent entry;
-    if (!extents_put_zip(entries, file, error))
+    if (!zip_list(file, entries, error))
         return false;
     if (extents_get(entries, "byteorder", &entry) && entry.size_bytes != strlen("little"))
         return error_set(error, STATUS_INVALID, "only little-endian files are supported");
