@@ -35,3 +35,15 @@ char *memory_printf(Error *error, const char *format, ...) {
     va_end(arguments);
     return checked(length < 0 ? NULL : text, error);
 }
+
+SizeText size_text(size_t bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        amount /= 1024;
+    SizeText result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit < 2 ? 0 : (int)unit - 1, amount,
+             units[unit]);
+    return result;
+}

@@ -33,6 +33,13 @@ static inline void memory_free_at(void *pointer_address) {
 /* Frees a local pointer when it leaves scope. */
 #define AUTO_FREE __attribute__((cleanup(memory_free_at)))
 
+typedef struct {
+    char text[24];
+} SizeText;
+
+/* Such as "1.25 GiB". */
+SizeText size_text(size_t bytes);
+
 static inline size_t size_round_up(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
