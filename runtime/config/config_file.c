@@ -1,0 +1,205 @@
+/* Reads a libconfig deployment into options. */
+#include <libconfig.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/suggest.h"
+#include "runtime/config/device_list.h"
+
+enum { MAX_FILE_BYTES = 1 << 20 };
+
+typedef struct {
+    const char *path;
+    Options *options;
+    Error *error;
+} Reader;
+
+/* Puts the setting's place and key before the error. */
+static bool fail_at(const Reader *reader, const config_setting_t *setting, const char *key) {
+    const char *included = config_setting_source_file(setting);
+    return error_wrap(reader->error, "%s:%u: %s", included ? included : reader->path,
+                      config_setting_source_line(setting), key);
+}
+
+static bool wrong_type(const Reader *reader, const config_setting_t *setting, const char *key,
+                       const char *wanted) {
+    error_format(reader->error, STATUS_INVALID, "must be %s", wanted);
+    return fail_at(reader, setting, key);
+}
+
+static bool unknown_key(const Reader *reader, const config_setting_t *setting, const char *key,
+                        const char *nearest) {
+    error_format(reader->error, STATUS_INVALID, "unknown key; did you mean \"%s\"?", nearest);
+    return fail_at(reader, setting, key);
+}
+
+/* One entry of `devices`, in the syntax of --devices. */
+static char *device_text(const Reader *reader, const config_setting_t *entry) {
+    static const char *const keys[] = {"id", "card", "memory"};
+    const char *values[COUNT_OF(keys)] = {config_setting_get_string(entry)};
+    for (int i = 0; config_setting_is_group(entry) && i < config_setting_length(entry); i++) {
+        const config_setting_t *member = config_setting_get_elem(entry, i);
+        Suggestion suggestion = {config_setting_name(member)};
+        size_t k = 0;
+        for (; k < COUNT_OF(keys) && strcmp(suggestion.typed, keys[k]) != 0; k++)
+            suggest_offer(&suggestion, keys[k]);
+        if (k == COUNT_OF(keys)) {
+            unknown_key(reader, member, suggestion.typed, suggestion.nearest);
+            return NULL;
+        }
+        values[k] = config_setting_get_string(member);
+        if (!values[k]) {
+            wrong_type(reader, member, keys[k], "a string in quotes");
+            return NULL;
+        }
+    }
+    if (!values[0]) {
+        wrong_type(reader, entry, "devices", "a list of entries like { id = \"cuda:0\"; }");
+        return NULL;
+    }
+    char *text =
+        memory_printf(reader->error, "%s%s%s%s%s", values[0], values[1] ? "@" : "",
+                      values[1] ? values[1] : "", values[2] ? "=" : "", values[2] ? values[2] : "");
+    DeviceList parsed;
+    if (!text || device_list_parse(text, &parsed, reader->error))
+        return text;
+    free(text);
+    fail_at(reader, entry, "devices");
+    return NULL;
+}
+
+static char *device_list_text(const Reader *reader, const config_setting_t *list) {
+    char *text = memory_printf(reader->error, "%s", "");
+    for (int i = 0; text && i < config_setting_length(list); i++) {
+        AUTO_FREE char *before = text;
+        AUTO_FREE char *entry = device_text(reader, config_setting_get_elem(list, i));
+        text = entry ? memory_printf(reader->error, "%s%s%s", before, i ? "," : "", entry) : NULL;
+    }
+    return text;
+}
+
+/* The setting's value as it would be typed after its flag. */
+static char *value_text(const Reader *reader, const config_setting_t *setting,
+                        const OptionSpec *spec) {
+    static const char *const wanted[] = {
+        [VALUE_FLAG] = "true or false",
+        [VALUE_TEXT] = "a string in quotes",
+        [VALUE_CHOICE] = "a string in quotes",
+        [VALUE_WHOLE] = "a whole number",
+        [VALUE_REAL] = "a number",
+        [VALUE_DEVICES] = "a list in parentheses",
+    };
+    ValueKind kind = spec->kind;
+    int type = config_setting_type(setting);
+    bool numeric = kind == VALUE_WHOLE || kind == VALUE_REAL;
+    bool boolean = kind == VALUE_FLAG || (kind == VALUE_CHOICE && strstr(spec->value_name, "true"));
+    if (type == CONFIG_TYPE_BOOL && boolean)
+        return memory_printf(reader->error, config_setting_get_bool(setting) ? "true" : "false");
+    if ((type == CONFIG_TYPE_INT || type == CONFIG_TYPE_INT64) && numeric)
+        return memory_printf(reader->error, "%lld", config_setting_get_int64(setting));
+    if (type == CONFIG_TYPE_FLOAT && kind == VALUE_REAL)
+        return memory_printf(reader->error, "%.15g", config_setting_get_float(setting));
+    if (type == CONFIG_TYPE_STRING && !numeric && kind != VALUE_FLAG)
+        return memory_printf(reader->error, "%s", config_setting_get_string(setting));
+    if ((type == CONFIG_TYPE_LIST || type == CONFIG_TYPE_ARRAY) && kind == VALUE_DEVICES)
+        return device_list_text(reader, setting);
+    wrong_type(reader, setting, spec->key, wanted[kind]);
+    return NULL;
+}
+
+static bool read_option(const Reader *reader, const config_setting_t *setting, OptionId id) {
+    AUTO_FREE char *text = value_text(reader, setting, &option_table[id]);
+    return text && (options_set(reader->options, id, text, reader->error) ||
+                    fail_at(reader, setting, option_table[id].key));
+}
+
+static bool read_group(const Reader *reader, const config_setting_t *group, const char *prefix);
+
+static bool read_setting(const Reader *reader, const config_setting_t *setting,
+                         const char *prefix) {
+    char key[128], section[sizeof key + 1];
+    snprintf(key, sizeof key, "%s%s", prefix, config_setting_name(setting));
+    snprintf(section, sizeof section, "%s.", key);
+    /* A key is also offered without its section, in case it is merely in the wrong place. */
+    Suggestion by_path = {key};
+    Suggestion by_name = {config_setting_name(setting)};
+    const char *nearest = NULL;
+    for (OptionId id = 0; id < OPTION_COUNT; id++) {
+        const char *known = option_table[id].key;
+        if (!known)
+            continue;
+        if (strcmp(known, key) == 0)
+            return read_option(reader, setting, id);
+        if (strncmp(known, section, strlen(section)) == 0)
+            return config_setting_is_group(setting)
+                       ? read_group(reader, setting, section)
+                       : wrong_type(reader, setting, key, "a group in braces");
+        const char *name = strchr(known, '.') ? strchr(known, '.') + 1 : known;
+        suggest_offer(&by_path, known);
+        suggest_offer(&by_name, name);
+        if (by_name.nearest == name)
+            nearest = known;
+    }
+    if (config_setting_is_group(setting) && config_setting_length(setting)) {
+        /* A mistyped section is best recognised together with its first member. */
+        return read_setting(reader, config_setting_get_elem(setting, 0), section);
+    }
+    return unknown_key(reader, setting, key,
+                       by_name.distance < by_path.distance ? nearest : by_path.nearest);
+}
+
+static bool read_group(const Reader *reader, const config_setting_t *group, const char *prefix) {
+    for (int i = 0; i < config_setting_length(group); i++)
+        if (!read_setting(reader, config_setting_get_elem(group, i), prefix))
+            return false;
+    return true;
+}
+
+static char *read_text(const char *path, Error *error) {
+    char *text = memory_alloc(MAX_FILE_BYTES + 1, 1, error);
+    if (!text)
+        return NULL;
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
+    bool ok = false;
+    if (!file || ferror(file))
+        error_format(error, STATUS_INVALID, "cannot read %s: %m", path);
+    else if (length == MAX_FILE_BYTES)
+        error_format(error, STATUS_INVALID, "%s: a config file must be under 1 MiB", path);
+    else if (strlen(text) != length)
+        error_format(error, STATUS_INVALID, "%s holds NUL bytes; save it as UTF-8", path);
+    else
+        ok = true;
+    if (file)
+        fclose(file);
+    if (ok)
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool options_read_file(Options *options, const char *path, Error *error) {
+    AUTO_FREE char *text = read_text(path, error);
+    if (!text)
+        return false;
+    Options from_file = {0};
+    Reader reader = {path, &from_file, error};
+    config_t config;
+    config_init(&config);
+    size_t byte_order_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    bool ok = config_read_string(&config, text + byte_order_mark)
+                  ? read_group(&reader, config_root_setting(&config), "")
+                  : error_set(error, STATUS_INVALID, "%s:%d: %s", path, config_error_line(&config),
+                              config_error_text(&config));
+    config_destroy(&config);
+    for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
+        if (options->texts[id])
+            continue;
+        options->texts[id] = from_file.texts[id];
+        options->numbers[id] = from_file.numbers[id];
+        from_file.texts[id] = NULL;
+    }
+    options_clear(&from_file);
+    return ok;
+}

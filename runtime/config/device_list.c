@@ -1,0 +1,71 @@
+#include "runtime/config/device_list.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "partition/cards.h"
+
+static const struct {
+    const char *name;
+    double bytes;
+} units[] = {{"B", 1},    {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+             {"KB", 1e3}, {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12}};
+
+static char *trim(char *text) {
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ')
+        text[--length] = '\0';
+    return text + strspn(text, " ");
+}
+
+static bool parse_size(char *text, size_t *bytes, Error *error) {
+    char *unit;
+    double amount = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double size = amount * units[i].bytes;
+        if (strcasecmp(unit, units[i].name) == 0 && size >= 1 && size <= 0x1p50) {
+            *bytes = (size_t)size;
+            return true;
+        }
+    }
+    return error_set(error, STATUS_INVALID,
+                     "\"%s\" is not a size; give a positive number and a unit, as in 14GiB", text);
+}
+
+static bool parse_choice(char *text, DeviceChoice *choice, Error *error) {
+    char *cap = text, *card = strsep(&cap, "="), *name = trim(strsep(&card, "@"));
+    *choice = (DeviceChoice){.is_gpu = true, .index = NO_GPU_INDEX};
+    if (cap && !parse_size(trim(cap), &choice->cap_bytes, error))
+        return false;
+    if (strcasecmp(name, "cpu") == 0) {
+        choice->is_gpu = false;
+        return !card || error_set(error, STATUS_INVALID, "the CPU cannot be a \"%s\" card", card);
+    }
+    if (strncasecmp(name, "cuda:", 5) == 0) {
+        size_t digits = strspn(name + 5, "0123456789");
+        if (digits < 1 || digits > 4 || name[5 + digits])
+            return error_set(error, STATUS_INVALID, "\"%s\" is not a GPU; write cuda:0", name);
+        choice->index = (int)strtol(name + 5, NULL, 10);
+    } else if (card) {
+        return error_set(error, STATUS_INVALID, "only a cuda:N device can name a card");
+    } else {
+        card = name;
+    }
+    choice->has_card = card;
+    return !card || cards_find(trim(card), &choice->card, error);
+}
+
+bool device_list_parse(const char *text, DeviceList *list, Error *error) {
+    AUTO_FREE char *copy = memory_printf(error, "%s", text);
+    if (!copy)
+        return false;
+    list->count = 0;
+    for (char *rest = copy; rest;) {
+        if (list->count == MAX_STAGES)
+            return error_set(error, STATUS_INVALID, "more than %d devices", MAX_STAGES);
+        if (!parse_choice(strsep(&rest, ","), &list->items[list->count++], error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,22 @@
+/* The value of --devices: entries such as cpu, cuda:0=8GiB, t4 or cuda:1@t4, joined by commas. */
+#pragma once
+
+#include "kernels/backend.h"
+#include "runtime/config/options.h"
+
+enum { NO_GPU_INDEX = -1 };
+
+typedef struct {
+    bool is_gpu;
+    int index;     /* NO_GPU_INDEX for a card that is only named */
+    bool has_card; /* `plan` may assume this card where the GPU is absent */
+    GpuInfo card;
+    size_t cap_bytes; /* 0 for no cap */
+} DeviceChoice;
+
+typedef struct {
+    DeviceChoice items[MAX_STAGES];
+    int count;
+} DeviceList;
+
+bool device_list_parse(const char *text, DeviceList *list, Error *error);

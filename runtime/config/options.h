@@ -1,0 +1,83 @@
+/* The one table of options, behind flags, config keys, help and validation. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    OPTION_CONFIG,
+    OPTION_MODEL,
+    OPTION_INPUT,
+    OPTION_OUTPUT,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_WHOLE,
+    OPTION_RAW,
+    OPTION_JSON,
+    OPTION_DEVICES,
+    OPTION_STAGES,
+    OPTION_DTYPE,
+    OPTION_THREADS,
+    OPTION_TRANSPORT,
+    OPTION_RANDOM_WEIGHTS,
+    OPTION_BEAMS,
+    OPTION_MAX_NEW_TOKENS,
+    OPTION_MIN_NEW_TOKENS,
+    OPTION_LENGTH_PENALTY,
+    OPTION_EARLY_STOPPING,
+    OPTION_NO_REPEAT_NGRAM,
+    OPTION_REPETITION_PENALTY,
+    OPTION_TEMPERATURE,
+    OPTION_TOP_K,
+    OPTION_TOP_P,
+    OPTION_SEED,
+    OPTION_FULL,
+    OPTION_HOST,
+    OPTION_PORT,
+    OPTION_COUNT,
+} OptionId;
+
+typedef enum {
+    VALUE_FLAG,
+    VALUE_TEXT,
+    VALUE_CHOICE,
+    VALUE_WHOLE,
+    VALUE_REAL,
+    VALUE_DEVICES
+} ValueKind;
+
+enum { MAX_STAGES = 64, MAX_BEAMS = 32 };
+
+typedef struct {
+    const char *name; /* the flag, without dashes */
+    char letter;
+    const char *key; /* its path in a config file; NULL for a flag only */
+    ValueKind kind;
+    const char *value_name; /* for help; a choice lists its values here, as "a|b" */
+    double least, most;
+    const char *commands; /* that take it, separated by spaces */
+    const char *help;
+} OptionSpec;
+
+extern const OptionSpec option_table[OPTION_COUNT];
+
+/* Zero is an empty set of options. Only valid values get in. */
+typedef struct LayerspanOptions {
+    char *texts[OPTION_COUNT];    /* NULL where not given */
+    double numbers[OPTION_COUNT]; /* also a flag's 0 or 1, and a choice's index */
+} Options;
+
+void options_clear(Options *options);
+
+/* The caller's message should say which option or key it was. Flags take "true" or "false". */
+bool options_set(Options *options, OptionId id, const char *text, Error *error);
+
+/* Fills the options that are not yet given from a libconfig file. */
+bool options_read_file(Options *options, const char *path, Error *error);
+
+static inline double options_number(const Options *options, OptionId id, double fallback) {
+    return options->texts[id] ? options->numbers[id] : fallback;
+}
+
+static inline bool options_flag(const Options *options, OptionId id) {
+    return options->numbers[id] != 0;
+}

@@ -1,0 +1,19 @@
+/* Predicts each layer's time from the program's operation and byte counts. */
+#pragma once
+
+#include "runtime/model/step.h"
+
+typedef struct {
+    double flops_per_second, bytes_per_second;
+    double op_seconds; /* the fixed cost of starting one op */
+} Rates;
+
+/* One micro-batch of like requests, from first token to last. */
+typedef struct {
+    int requests, beams;
+    int input_tokens, output_tokens;
+} Workload;
+
+/* Fills seconds[layer_count]. */
+void cost_layer_seconds(const Program *program, const Limits *limits, const Workload *workload,
+                        Dtype dtype, const Rates *rates, double *seconds);

@@ -1,0 +1,60 @@
+/* A family is data: a table of config keys and a table of tensor names. */
+#pragma once
+
+#include <stddef.h>
+
+#include "runtime/model/description.h"
+
+typedef enum {
+    KEY_SIZE,          /* an int that must be there */
+    KEY_OPTIONAL_SIZE, /* these four keep the family's default when absent or null */
+    KEY_FLAG,
+    KEY_REAL,
+    KEY_ACTIVATION,
+    KEY_MUST_BE_TRUE, /* variants that are not supported; no field */
+    KEY_MUST_BE_FALSE,
+} KeyKind;
+
+typedef struct {
+    const char *name;
+    KeyKind kind;
+    size_t field_offset;
+} ConfigKey;
+
+#define FIELD(name) offsetof(Description, name)
+
+enum { MAX_PARTS = 3 };
+
+/* Module names, without ".weight" and ".bias". NULL where the family has no such module. */
+typedef struct {
+    const char *embedding, *positions, *embedding_norm, *final_norm;
+    const char *layers; /* followed by ".N." and a LayerNames entry */
+} StackNames;
+
+/* Where a projection has several names, they are stacked into one matrix. */
+typedef struct {
+    const char *self_norm, *self_qkv[MAX_PARTS], *self_out[MAX_PARTS];
+    const char *cross_norm, *cross_query[MAX_PARTS], *cross_kv[MAX_PARTS], *cross_out[MAX_PARTS];
+    const char *feed_norm, *feed_in[MAX_PARTS], *feed_out[MAX_PARTS];
+} LayerNames;
+
+struct Family {
+    const char *model_type;
+    const char *tokenizer_class;
+    Description defaults;
+    const ConfigKey *keys; /* ends with a NULL name */
+
+    const char *optional_prefix; /* that some checkpoints put before tensor names */
+    StackNames encoder, decoder;
+    const LayerNames *layer;
+    bool transposed; /* layers store [inputs][outputs] */
+    const char *head;
+    const char *head_bias;         /* a whole tensor name; zero if the checkpoint lacks it */
+    const char *const *tied_names; /* whole names that stand in for each other; ends with NULL */
+    const char *const *ignored;    /* fnmatch patterns of tensors that mean nothing; likewise */
+};
+
+/* An unknown type is an error that lists the known ones. */
+const Family *family_find(const char *model_type, Error *error);
+
+extern const Family bart_family, gpt2_family, m2m100_family;

@@ -1,0 +1,85 @@
+/* The one account of a model: flat lists of ops and weights. Layout, cost and execution read it.
+ *
+ * Layers, the units of placement, are numbered along the chain: the encoder's, the decoder's, then
+ * the head. Between layers only BUFFER_STREAM is live, so a stage can end after any of them. */
+#pragma once
+
+#include "runtime/model/description.h"
+#include "runtime/model/families/family.h"
+
+enum { NO_WEIGHT = -1, HOST_LAYER = -1, WEIGHT_NAME_BYTES = 96 };
+
+typedef enum {
+    PASS_ENCODE, /* the encoder, then each decoder layer's keys and values of its output */
+    PASS_DECODE, /* the decoder and the head, for prompts and single tokens alike */
+    PASS_COUNT,
+} Pass;
+
+typedef enum { WEIGHT_MATRIX, WEIGHT_GAIN, WEIGHT_BIAS } WeightKind;
+
+typedef struct {
+    WeightKind kind;
+    int layer;           /* HOST_LAYER for the tables that the host embeds from */
+    int outputs, inputs; /* inputs is 1 for a vector */
+    int padded_outputs;  /* on the device, with zeros after `outputs` */
+    bool transposed;
+    bool optional; /* zero if the checkpoint lacks it */
+    bool tied;     /* any of the family's tied_names may stand in for it */
+    int part_count;
+    char parts[MAX_PARTS][WEIGHT_NAME_BYTES]; /* tensors of equal size, stacked along outputs */
+} Weight;
+
+typedef enum {
+    BUFFER_NONE,
+    BUFFER_STREAM,    /* f32: the residual stream */
+    BUFFER_NORMED,    /* f32: the norm's result, where the residual continues from it */
+    BUFFER_PROJECTED, /* queries, keys and values, or the feed-forward block's hidden rows */
+    BUFFER_ATTENDED,
+    BUFFER_LOGITS, /* f32 */
+    BUFFER_COUNT,
+} Buffer;
+
+typedef enum {
+    OP_NORM,
+    OP_LINEAR,
+    OP_FULL_ATTENTION,   /* within each sequence, uncached */
+    OP_CAUSAL_ATTENTION, /* appends to the layer's cache */
+    OP_CROSS_ATTENTION,
+    OP_CACHE_ROWS, /* stores the keys and values that cross-attention reads */
+    OP_SELECT,
+} OpKind;
+
+typedef struct {
+    OpKind kind;
+    int layer;
+    Buffer input, output, normed, residual;
+    int columns;                            /* of the output */
+    bool head_rows;                         /* runs only on the rows whose next token is wanted */
+    int matrix, bias, norm_gain, norm_bias; /* indices of weights, or NO_WEIGHT */
+    Activation activation;
+    int heads;
+} Op;
+
+typedef struct {
+    Op *ops; /* in order of layer */
+    size_t count, capacity;
+    int embedding, positions; /* host weights; positions is NO_WEIGHT unless learned */
+} PassProgram;
+
+typedef struct {
+    Description description;
+    int layer_count;
+    PassProgram passes[PASS_COUNT];
+    Weight *weights;
+    size_t weight_count, weight_capacity;
+} Program;
+
+Program *program_create(const Description *description, Error *error);
+void program_destroy(Program *program);
+
+/* "encoder.3", "decoder.0" or "head". */
+void program_layer_name(const Program *program, int layer, char name[static 32]);
+
+static inline bool buffer_is_f32(Buffer buffer) {
+    return buffer == BUFFER_STREAM || buffer == BUFFER_NORMED || buffer == BUFFER_LOGITS;
+}
