@@ -1,0 +1,122 @@
+#include "runtime/schedule/request.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "runtime/decode/rules.h"
+
+int request_max_slots(const Description *model, const Generation *generation, int input_length) {
+    int prompt_length = model->encoder.layers ? 1 : input_length;
+    int new_tokens = generation_max_length(generation, prompt_length) - prompt_length;
+    /* Beams share the prompt, and the last token is never read back. */
+    return input_length + (model->encoder.layers ? 1 : 0) +
+           generation->beams * MAX(new_tokens - 1, 0);
+}
+
+int request_worst_slots(const Description *model, const Generation *generation) {
+    int worst = 0;
+    for (int length = 1; length <= model->positions; length++)
+        worst = MAX(worst, request_max_slots(model, generation, length));
+    return worst;
+}
+
+static int worst_length(const Description *model, const Generation *generation) {
+    return generation_max_length(generation, model->encoder.layers ? 1 : model->positions);
+}
+
+size_t request_worst_bytes(const Description *model, const Generation *generation) {
+    /* Two sets each of beams and of tables, the slots, and the best output. */
+    size_t words = (5 * (size_t)generation->beams + 1) * worst_length(model, generation) +
+                   2 * (size_t)model->positions;
+    return sizeof(Request) + sizeof(Search) + words * sizeof(int32_t);
+}
+
+int request_worst_row_words(const Description *model, const Generation *generation) {
+    int length = worst_length(model, generation);
+    return (model->encoder.layers ? model->positions : 0) + length +
+           rules_max_words(generation, length);
+}
+
+static bool check_input(const Description *model, const int32_t *input, size_t length,
+                        Error *error) {
+    if (!length)
+        return error_set(error, STATUS_INVALID, "the input is empty");
+    if (length > (size_t)model->positions)
+        return error_set(error, STATUS_INVALID,
+                         "the input has %zu tokens, but the model has only %d positions", length,
+                         model->positions);
+    for (size_t i = 0; i < length; i++)
+        if (input[i] < 0 || input[i] >= model->vocabulary)
+            return error_set(error, STATUS_INVALID,
+                             "the input holds token %d, but the model has only %d tokens", input[i],
+                             model->vocabulary);
+    return true;
+}
+
+static void settle_outcome(Request *request) {
+    if (!request->search->live)
+        request->outcome = request->search->finished ? OUTCOME_FINISHED : OUTCOME_ALL_BANNED;
+}
+
+Request *request_create(const Description *model, const Generation *generation,
+                        const int32_t *input, size_t input_length, uint64_t seed, Error *error) {
+    if (!input_length && !model->encoder.layers && generation->start_token != UNSET) {
+        input = &generation->start_token;
+        input_length = 1;
+    }
+    if (!check_input(model, input, input_length, error))
+        return NULL;
+    int source_length = model->encoder.layers ? (int)input_length : 0;
+    Search *search = source_length
+                         ? search_create(generation, &generation->start_token, 1, seed, error)
+                         : search_create(generation, input, (int)input_length, seed, error);
+    if (!search)
+        return NULL;
+    int max_slots = request_max_slots(model, generation, (int)input_length);
+    size_t table_words = (size_t)generation->beams * search->max_length;
+    size_t words = source_length + max_slots + 2 * table_words;
+    Request *request = memory_alloc(1, sizeof *request + words * sizeof(int32_t), error);
+    if (!request) {
+        search_destroy(search);
+        return NULL;
+    }
+    int32_t *storage = (int32_t *)(request + 1);
+    *request = (Request){.search = search,
+                         .source_length = source_length,
+                         .max_slots = max_slots,
+                         .tables = storage,
+                         .spare_tables = storage + table_words,
+                         .slots = storage + 2 * table_words,
+                         .source = storage + 2 * table_words + max_slots,
+                         .head_row = NO_HEAD_ROW};
+    memcpy(request->source, input, source_length * sizeof *input);
+    settle_outcome(request);
+    return request;
+}
+
+void request_destroy(Request *request) {
+    if (request)
+        search_destroy(request->search);
+    free(request);
+}
+
+void request_advance(Request *request, const Candidate *candidates, int stride) {
+    Search *search = request->search;
+    for (int beam = 0; beam < search->live; beam++) {
+        if (!isfinite(candidates[beam * stride].log_sum_exp)) {
+            request->outcome = OUTCOME_NOT_FINITE;
+            return;
+        }
+    }
+    int parents[MAX_BEAMS];
+    search_advance(search, candidates, stride, parents);
+    int32_t *previous = request->tables;
+    for (int beam = 0; beam < search->live; beam++)
+        memcpy(request->spare_tables + (size_t)beam * search->max_length,
+               previous + (size_t)parents[beam] * search->max_length,
+               request->cached * sizeof *previous);
+    request->tables = request->spare_tables;
+    request->spare_tables = previous;
+    settle_outcome(request);
+}

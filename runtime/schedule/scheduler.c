@@ -1,0 +1,202 @@
+#include "runtime/schedule/scheduler.h"
+
+#include "base/memory.h"
+#include "runtime/schedule/packer.h"
+
+typedef TAILQ_HEAD(, Request) RequestList;
+
+struct Scheduler {
+    Limits limits;
+    SlotPool pool;
+    RequestList waiting, running, ended; /* each oldest first */
+    int running_rows;
+    uint64_t started, committed; /* steps */
+    Pass *passes;                /* [lanes] of the steps in flight */
+    int decode_steps;            /* in flight */
+    bool encoded_last;
+};
+
+static int beams_of(const Request *request) {
+    return request->search->generation->beams;
+}
+
+Scheduler *scheduler_create(const Limits *limits, Error *error) {
+    Scheduler *scheduler = memory_alloc(1, sizeof *scheduler, error);
+    if (!scheduler)
+        return NULL;
+    int slots = limits->cache_slots;
+    scheduler->limits = *limits;
+    scheduler->pool = (SlotPool){memory_alloc(slots, sizeof(int32_t), error), slots, slots};
+    scheduler->passes = memory_alloc(limits->lanes, sizeof(Pass), error);
+    if (!scheduler->pool.free || !scheduler->passes) {
+        scheduler_destroy(scheduler);
+        return NULL;
+    }
+    for (int i = 0; i < slots; i++)
+        scheduler->pool.free[i] = slots - 1 - i;
+    TAILQ_INIT(&scheduler->waiting);
+    TAILQ_INIT(&scheduler->running);
+    TAILQ_INIT(&scheduler->ended);
+    return scheduler;
+}
+
+void scheduler_destroy(Scheduler *scheduler) {
+    if (!scheduler)
+        return;
+    free(scheduler->pool.free);
+    free(scheduler->passes);
+    free(scheduler);
+}
+
+void scheduler_add(Scheduler *scheduler, Request *request) {
+    assert(request->max_slots <= scheduler->limits.cache_slots);
+    RequestList *list = request->outcome ? &scheduler->ended : &scheduler->waiting;
+    TAILQ_INSERT_TAIL(list, request, link);
+}
+
+static void retire_if_unnamed(Scheduler *scheduler, Request *request) {
+    if (!request->outcome || request->steps_until > scheduler->committed)
+        return;
+    if (request->admitted) {
+        slots_release(&scheduler->pool, request);
+        scheduler->running_rows -= beams_of(request);
+    }
+    RequestList *list = request->admitted ? &scheduler->running : &scheduler->waiting;
+    TAILQ_REMOVE(list, request, link);
+    TAILQ_INSERT_TAIL(&scheduler->ended, request, link);
+}
+
+void scheduler_cancel(Scheduler *scheduler, Request *request) {
+    if (request->outcome)
+        return;
+    request->outcome = OUTCOME_CANCELLED;
+    retire_if_unnamed(scheduler, request);
+}
+
+Request *scheduler_take_ended(Scheduler *scheduler) {
+    Request *request = TAILQ_FIRST(&scheduler->ended);
+    if (request) {
+        TAILQ_REMOVE(&scheduler->ended, request, link);
+        request->released = true;
+    }
+    return request;
+}
+
+/* How many of the oldest waiting requests to admit now. Their sources fill at most one step. */
+static int count_admissions(const Scheduler *scheduler) {
+    const Limits *limits = &scheduler->limits;
+    int count = 0, rows = 0, slots = 0, source_rows = 0;
+    const Request *request;
+    TAILQ_FOREACH (request, &scheduler->waiting, link) {
+        if (scheduler->running_rows + rows + beams_of(request) > limits->running_rows ||
+            slots + request->max_slots > scheduler->pool.unreserved)
+            break;
+        if (source_rows + request->source_length > limits->step_rows ||
+            (source_rows && count == limits->head_rows))
+            return count;
+        count++;
+        rows += beams_of(request);
+        slots += request->max_slots;
+        source_rows += request->source_length;
+    }
+    /* An encoder step reads all its weights however few its rows, so under load it pays to wait
+     * until there is room for a fair number. */
+    bool too_few = source_rows < limits->step_rows / 4 && rows < scheduler->running_rows / 8;
+    return request && source_rows && too_few ? 0 : count;
+}
+
+static Request *admit_oldest(Scheduler *scheduler) {
+    Request *request = TAILQ_FIRST(&scheduler->waiting);
+    TAILQ_REMOVE(&scheduler->waiting, request, link);
+    TAILQ_INSERT_TAIL(&scheduler->running, request, link);
+    request->admitted = true;
+    scheduler->running_rows += beams_of(request);
+    scheduler->pool.unreserved -= request->max_slots;
+    return request;
+}
+
+static void pack_encode(Scheduler *scheduler, Step *step, int admissions) {
+    Packer packer = packer_begin(&scheduler->limits, &scheduler->pool, step, PASS_ENCODE);
+    while (admissions--) {
+        Request *request = admit_oldest(scheduler);
+        packer_add_source(&packer, request);
+        request->steps_until = scheduler->started + 1;
+    }
+}
+
+static bool is_ready(const Request *request) {
+    return !request->outcome && request->head_row == NO_HEAD_ROW;
+}
+
+typedef struct {
+    int rows;
+    bool underway; /* one of them has begun its output */
+} Ready;
+
+static Ready count_ready(const Scheduler *scheduler) {
+    Ready ready = {0};
+    const Request *request;
+    TAILQ_FOREACH (request, &scheduler->running, link) {
+        ready.rows += is_ready(request) ? beams_of(request) : 0;
+        ready.underway |= is_ready(request) && request->cached;
+    }
+    return ready;
+}
+
+/* The running requests are spread evenly over as many steps as can compute at once. */
+static void pack_decode(Scheduler *scheduler, Step *step) {
+    const Limits *limits = &scheduler->limits;
+    Packer packer = packer_begin(limits, &scheduler->pool, step, PASS_DECODE);
+    int rows = 0;
+    Request *request;
+    TAILQ_FOREACH (request, &scheduler->running, link) {
+        if (!is_ready(request))
+            continue;
+        if (rows * limits->overlap >= scheduler->running_rows ||
+            rows + beams_of(request) > limits->head_rows || !packer_add_beams(&packer, request))
+            break;
+        rows += beams_of(request);
+        request->steps_until = scheduler->started + 1;
+    }
+}
+
+bool scheduler_next_step(Scheduler *scheduler, Step *step) {
+    const Limits *limits = &scheduler->limits;
+    if (scheduler->started - scheduler->committed == (uint64_t)limits->lanes)
+        return false;
+    int admissions = count_admissions(scheduler);
+    for (; admissions && !TAILQ_FIRST(&scheduler->waiting)->source_length; admissions--)
+        admit_oldest(scheduler);
+
+    /* A step that would only queue behind others starts early only if it is full. */
+    Ready ready = count_ready(scheduler);
+    bool can_decode = ready.rows && (scheduler->decode_steps < limits->overlap ||
+                                     ready.rows >= limits->head_rows);
+    bool decoders_turn = can_decode && ready.underway && scheduler->encoded_last;
+    if (admissions && !decoders_turn)
+        pack_encode(scheduler, step, admissions);
+    else if (can_decode)
+        pack_decode(scheduler, step);
+    else
+        return false;
+    scheduler->encoded_last = step->pass == PASS_ENCODE;
+    scheduler->decode_steps += step->pass == PASS_DECODE;
+    scheduler->passes[scheduler->started++ % limits->lanes] = step->pass;
+    return true;
+}
+
+void scheduler_commit(Scheduler *scheduler, const Candidate *candidates) {
+    assert(scheduler->committed < scheduler->started);
+    int stride = scheduler->limits.max_candidates;
+    Pass pass = scheduler->passes[scheduler->committed++ % scheduler->limits.lanes];
+    scheduler->decode_steps -= pass == PASS_DECODE;
+    for (Request *request = TAILQ_FIRST(&scheduler->running), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->steps_until != scheduler->committed)
+            continue;
+        if (request->head_row != NO_HEAD_ROW && !request->outcome)
+            request_advance(request, candidates + request->head_row * stride, stride);
+        request->head_row = NO_HEAD_ROW;
+        retire_if_unnamed(scheduler, request);
+    }
+}

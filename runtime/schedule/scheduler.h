@@ -1,0 +1,27 @@
+/* Continuous batching: decides what each step holds. It touches no tensor, thread or clock, and
+ * allocates nothing after creation.
+ *
+ * A request is admitted only with all the cache that it can come to need, so each one finishes.
+ * Stages must run steps in the order given: a step may read what an unfinished one writes. */
+#pragma once
+
+#include "runtime/schedule/request.h"
+
+typedef struct Scheduler Scheduler;
+
+Scheduler *scheduler_create(const Limits *limits, Error *error);
+/* Requests that are still inside stay their owners'. */
+void scheduler_destroy(Scheduler *scheduler);
+
+/* The request is borrowed until scheduler_take_ended returns it. */
+void scheduler_add(Scheduler *scheduler, Request *request);
+void scheduler_cancel(Scheduler *scheduler, Request *request);
+
+/* Fills a message of the limits' size. False if nothing should start before the next commit. */
+bool scheduler_next_step(Scheduler *scheduler, Step *step);
+
+/* The oldest step in flight is done, with candidates[head_rows][max_candidates]. */
+void scheduler_commit(Scheduler *scheduler, const Candidate *candidates);
+
+/* A request that has its outcome and is named by no step in flight, or NULL. */
+Request *scheduler_take_ended(Scheduler *scheduler);
