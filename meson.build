@@ -18,6 +18,8 @@ subdir('partition')
 subdir('runtime')
 subdir('tests/cudasim')
 
+layerspan = executable('layerspan', cli_sources, dependencies: engine, link_language: 'cpp')
+
 # The modules are defined here so that they land beside the binary.
 cuda_module = []
 if build_cuda

@@ -1,0 +1,23 @@
+/* The commands. Each returns the exit status. */
+#pragma once
+
+#include "runtime/include/layerspan.h"
+
+typedef struct {
+    LayerspanOptions *options;
+    char **texts; /* the arguments that are not options */
+    int text_count;
+} Invocation;
+
+typedef struct {
+    const char *name;
+    bool takes_text;
+    const char *summary;
+    int (*run)(const Invocation *invocation);
+} Command;
+
+int command_plan(const Invocation *invocation);
+int command_translate(const Invocation *invocation);
+int command_generate(const Invocation *invocation);
+int command_tokenize(const Invocation *invocation);
+int command_doctor(const Invocation *invocation);

@@ -1,0 +1,56 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/cli/arguments.h"
+#include "runtime/cli/console.h"
+
+static const Command commands[] = {
+    {"plan", false, "Show where layers would run and how much memory they take", command_plan},
+    {"translate", true, "Translate each line from one language to another", command_translate},
+    {"generate", true, "Continue or summarise each line", command_generate},
+    {"tokenize", true, "Show each line's token ids", command_tokenize},
+    {"doctor", false, "Check each device, kernel and link", command_doctor},
+    {0},
+};
+
+static void print_overview(FILE *stream) {
+    fputs("Usage: layerspan COMMAND [OPTION]...\n\n", stream);
+    for (const Command *command = commands; command->name; command++)
+        fprintf(stream, "  %-10s %s\n", command->name, command->summary);
+    fputs("\n`layerspan COMMAND --help` lists a command's options.\n", stream);
+}
+
+static int run(const Command *command, int count, char **arguments) {
+    LayerspanError error;
+    Invocation invocation = {layerspan_options_create(&error)};
+    if (!invocation.options)
+        return console_error(&error);
+    int status = arguments_parse(command, count, arguments, &invocation);
+    if (status == ARGUMENTS_WANT_HELP) {
+        arguments_print_help(command);
+        status = 0;
+    } else if (!status) {
+        status = command->run(&invocation);
+    }
+    layerspan_options_destroy(invocation.options);
+    return status;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) {
+        print_overview(stderr);
+        return LAYERSPAN_INVALID;
+    }
+    const char *name = arguments[1];
+    for (const Command *command = commands; command->name; command++)
+        if (strcmp(name, command->name) == 0)
+            return run(command, count - 1, arguments + 1);
+    if (strcmp(name, "--version") == 0)
+        printf("layerspan %s\n", layerspan_version());
+    else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        print_overview(stdout);
+    else
+        return console_say(LAYERSPAN_INVALID,
+                           "unknown command \"%s\"; `layerspan --help` lists the commands", name);
+    return 0;
+}

@@ -1,0 +1,75 @@
+#include "runtime/engine/blueprint.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "runtime/engine/boundary.h"
+
+bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter *reporter,
+                    Error *error) {
+    const char *model = options->texts[OPTION_MODEL];
+    *blueprint = (Blueprint){0};
+    if (!model)
+        return error_set(error, STATUS_INVALID,
+                         "name a model with -m, or in a config file with -c");
+    AUTO_FREE char *path = NULL;
+    blueprint->repository = repository_open(model, reporter, error);
+    if (!blueprint->repository ||
+        !repository_find(blueprint->repository, "config.json", &path, error))
+        return false;
+    if (!path)
+        return error_set(error, STATUS_INVALID, "%s has no config.json", model);
+    json_auto_t *config = json_read_object(path, error);
+    Description description;
+    if (!config)
+        return false;
+    if (!description_read(config, &description, error))
+        return error_wrap(error, "%s", path);
+    blueprint->program = program_create(&description, error);
+    return blueprint->program;
+}
+
+void blueprint_close(Blueprint *blueprint) {
+    program_destroy(blueprint->program);
+    if (blueprint->repository)
+        repository_close(blueprint->repository);
+}
+
+static bool read_generation(Blueprint *blueprint, Error *error) {
+    AUTO_FREE char *path = NULL;
+    if (!repository_find(blueprint->repository, "generation_config.json", &path, error) ||
+        (!path && !repository_find(blueprint->repository, "config.json", &path, error)))
+        return false;
+    json_auto_t *config = json_read_object(path, error);
+    return config && (generation_read(config, &blueprint->program->description,
+                                      &blueprint->generation, error) ||
+                      error_wrap(error, "%s", path));
+}
+
+static PlanInput plan_input(const Blueprint *blueprint) {
+    return (PlanInput){blueprint->program, &blueprint->generation, &blueprint->machine};
+}
+
+bool blueprint_plan(Blueprint *blueprint, const Options *options, bool may_assume, Error *error) {
+    PlanInput input = plan_input(blueprint);
+    return read_generation(blueprint, error) &&
+           generation_apply_options(&blueprint->generation, options, error) &&
+           machine_discover(options, may_assume, &blueprint->machine, error) &&
+           plan_make(&input, (int)options_number(options, OPTION_STAGES, 0), &blueprint->plan,
+                     error);
+}
+
+char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *progress,
+                     LayerspanError *published) {
+    Error error;
+    Blueprint blueprint;
+    Reporter reporter = reporter_for(progress);
+    char *text = NULL;
+    if (blueprint_open(&blueprint, options, &reporter, &error) &&
+        blueprint_plan(&blueprint, options, true, &error)) {
+        PlanInput input = plan_input(&blueprint);
+        text = options_flag(options, OPTION_JSON) ? plan_as_json(&input, &blueprint.plan, &error)
+                                                  : plan_as_text(&input, &blueprint.plan, &error);
+    }
+    blueprint_close(&blueprint);
+    return text ? text : publish_error(&error, published);
+}

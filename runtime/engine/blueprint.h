@@ -1,0 +1,22 @@
+/* All that can be known of a run before weights are read or devices are opened. */
+#pragma once
+
+#include "runtime/hub/repository.h"
+#include "runtime/plan/plan.h"
+
+typedef struct {
+    Repository *repository;
+    Program *program;
+    Generation generation;
+    Machine machine;
+    Plan plan;
+} Blueprint;
+
+/* Finds the model and reads its config.json, which fills the first two fields.
+ * blueprint_close is due even if this fails. */
+bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter *reporter,
+                    Error *error);
+void blueprint_close(Blueprint *blueprint);
+
+/* Fills the rest. See machine_discover for `may_assume`. */
+bool blueprint_plan(Blueprint *blueprint, const Options *options, bool may_assume, Error *error);

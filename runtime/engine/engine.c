@@ -1,0 +1,87 @@
+/* Start-up, with the cheap checks first: nothing is downloaded for a run that cannot work. */
+#include "runtime/engine/engine.h"
+
+#include <sys/random.h>
+
+#include "base/memory.h"
+#include "runtime/engine/boundary.h"
+
+static bool apply_languages(Engine *engine, Error *error) {
+    const Codec *codec = &engine->codec;
+    Generation *generation = &engine->blueprint.generation;
+    if (codec->target_language != UNSET)
+        generation->forced_first = codec->target_language;
+    if (generation->forced_first >= engine->blueprint.program->description.vocabulary)
+        return error_set(error, STATUS_INVALID,
+                         "the tokenizer's language codes lie outside the model's vocabulary");
+    if (tokenizer_has_languages(codec->tokenizer) &&
+        (codec->source_language == UNSET || generation->forced_first == UNSET))
+        return error_set(error, STATUS_INVALID, "this model translates: give --from and --to");
+    return true;
+}
+
+static bool choose_seed(Engine *engine, const Options *options, Error *error) {
+    engine->seed = (uint64_t)options_number(options, OPTION_SEED, 0);
+    return options->texts[OPTION_SEED] || getentropy(&engine->seed, sizeof engine->seed) == 0 ||
+           error_set(error, STATUS_FAILED, "cannot draw a seed: %m");
+}
+
+static bool open_weights(Engine *engine, const Options *options, Error *error) {
+    const Blueprint *blueprint = &engine->blueprint;
+    if (!options_flag(options, OPTION_RANDOM_WEIGHTS)) {
+        engine->checkpoint = checkpoint_open(blueprint->repository, error);
+        if (!engine->checkpoint)
+            return false;
+    }
+    engine->weights = weight_source_create(blueprint->program, engine->checkpoint, error);
+    return engine->weights || error_wrap(error, "%s", repository_name(blueprint->repository));
+}
+
+static bool start(Engine *engine, const Reporter *reporter, Error *error) {
+    Blueprint *blueprint = &engine->blueprint;
+    Plan *plan = &blueprint->plan;
+    engine->pipeline = pipeline_create(blueprint->program, &blueprint->machine, plan, error);
+    if (!engine->pipeline ||
+        !plan_revise(blueprint->program, &blueprint->generation, &blueprint->machine, plan,
+                     error) ||
+        !pipeline_load(engine->pipeline, plan, engine->weights, reporter, error))
+        return false;
+    engine->runner = runner_create(engine->pipeline, &plan->limits, error);
+    return engine->runner;
+}
+
+LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
+                                         const LayerspanProgress *progress,
+                                         LayerspanError *published) {
+    Error error;
+    Reporter reporter = reporter_for(progress);
+    Engine *engine = memory_alloc(1, sizeof *engine, &error);
+    if (!engine)
+        return publish_error(&error, published);
+    engine->raw = options_flag(options, OPTION_RAW);
+    if (blueprint_open(&engine->blueprint, options, &reporter, &error) &&
+        blueprint_plan(&engine->blueprint, options, false, &error) &&
+        codec_open(&engine->codec, &engine->blueprint, options, &error) &&
+        apply_languages(engine, &error) && choose_seed(engine, options, &error) &&
+        open_weights(engine, options, &error) && start(engine, &reporter, &error))
+        return engine;
+    layerspan_engine_destroy(engine);
+    return publish_error(&error, published);
+}
+
+void layerspan_engine_destroy(LayerspanEngine *engine) {
+    if (!engine)
+        return;
+    runner_destroy(engine->runner);
+    pipeline_destroy(engine->pipeline);
+    weight_source_destroy(engine->weights);
+    if (engine->checkpoint)
+        checkpoint_close(engine->checkpoint);
+    codec_close(&engine->codec);
+    blueprint_close(&engine->blueprint);
+    free(engine);
+}
+
+size_t layerspan_engine_queue_length(const LayerspanEngine *engine) {
+    return engine->blueprint.plan.queue_requests;
+}

@@ -1,0 +1,19 @@
+/* A loaded model, ready for jobs. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/engine/codec.h"
+#include "runtime/engine/runner.h"
+
+typedef struct LayerspanEngine {
+    Blueprint blueprint;
+    Codec codec;
+    Checkpoint *checkpoint; /* NULL with random weights */
+    WeightSource *weights;
+    Pipeline *pipeline;
+    Runner *runner;
+    bool raw;
+    uint64_t seed;
+    atomic_uint_fast64_t jobs_created;
+} Engine;

@@ -1,0 +1,107 @@
+/* One text in, one text out. Tokenizing and detokenizing happen on the caller's thread. */
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
+#include "base/memory.h"
+#include "runtime/engine/boundary.h"
+#include "runtime/engine/engine.h"
+
+typedef struct LayerspanJob {
+    Engine *engine;
+    Request *request; /* NULL for a blank text, which is its own result */
+    bool started;
+    char *text;
+    LayerspanResult result;
+} Job;
+
+/* A model makes something up for such a text. */
+static bool is_blank(LayerspanText text) {
+    if (text.bytes > LAYERSPAN_MAX_TEXT_BYTES)
+        return false;
+    for (int32_t at = 0, end = (int32_t)text.bytes; at < end;) {
+        UChar32 character;
+        U8_NEXT((const uint8_t *)text.data, at, end, character);
+        if (character < 0 || !u_isUWhiteSpace(character))
+            return false;
+    }
+    return true;
+}
+
+static bool prepare(Job *job, LayerspanText text, Error *error) {
+    Engine *engine = job->engine;
+    uint64_t seed = random_bits(engine->seed, engine->jobs_created++);
+    if (!engine->raw && is_blank(text)) {
+        job->text = memory_printf(error, "%.*s", (int)text.bytes, text.data);
+        job->result.text = (LayerspanText){job->text, text.bytes};
+        return job->text;
+    }
+    TokenList tokens = {0};
+    if (codec_encode(&engine->codec, text, &tokens, error))
+        job->request =
+            request_create(&engine->blueprint.program->description, &engine->blueprint.generation,
+                           tokens.ids, tokens.count, seed, error);
+    free(tokens.ids);
+    return job->request;
+}
+
+LayerspanJob *layerspan_job_create(LayerspanEngine *engine, LayerspanText text,
+                                   LayerspanError *published) {
+    Error error;
+    Job *job = memory_alloc(1, sizeof *job, &error);
+    if (!job)
+        return publish_error(&error, published);
+    job->engine = engine;
+    if (prepare(job, text, &error))
+        return job;
+    layerspan_job_destroy(job);
+    return publish_error(&error, published);
+}
+
+void layerspan_job_destroy(LayerspanJob *job) {
+    if (!job)
+        return;
+    Error ignored;
+    if (job->started)
+        runner_wait(job->engine->runner, job->request, true, &ignored);
+    request_destroy(job->request);
+    free(job->text);
+    free(job);
+}
+
+void layerspan_jobs_start(LayerspanJob *const *jobs, size_t count) {
+    Runner *runner = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!jobs[i] || !jobs[i]->request || jobs[i]->started)
+            continue;
+        if (!runner)
+            runner_begin_adding(runner = jobs[i]->engine->runner);
+        runner_add(runner, jobs[i]->request);
+        jobs[i]->started = true;
+    }
+    if (runner)
+        runner_end_adding(runner);
+}
+
+static bool collect(Job *job, Error *error) {
+    if (!runner_wait(job->engine->runner, job->request, false, error))
+        return false;
+    if (job->request->outcome == OUTCOME_NOT_FINITE)
+        return error_set(error, STATUS_INVALID,
+                         "the model's output is not finite: its weights are damaged, or its values "
+                         "overflow f16 (try --dtype f32)");
+    if (job->request->outcome != OUTCOME_FINISHED)
+        return error_set(error, STATUS_INVALID, "the decoding rules forbid every token");
+    const Hypothesis *best = &job->request->search->best;
+    size_t bytes = 0;
+    job->text =
+        tokenizer_decode(job->engine->codec.tokenizer, best->tokens, best->count, &bytes, error);
+    job->result =
+        (LayerspanResult){{job->text, bytes}, best->tokens, best->count, best->score, best->cut};
+    return job->text;
+}
+
+const LayerspanResult *layerspan_job_wait(LayerspanJob *job, LayerspanError *published) {
+    Error error;
+    layerspan_jobs_start(&job, 1);
+    return job->text || collect(job, &error) ? &job->result : publish_error(&error, published);
+}

@@ -1,0 +1,22 @@
+/* The thread that drives a pipeline from a scheduler: schedule, submit, wait, commit. Every
+ * function but create and destroy is thread-safe. */
+#pragma once
+
+#include "runtime/execute/pipeline.h"
+#include "runtime/schedule/request.h"
+
+typedef struct Runner Runner;
+
+/* The pipeline is borrowed. */
+Runner *runner_create(Pipeline *pipeline, const Limits *limits, Error *error);
+/* Every request that was added must have been waited for. */
+void runner_destroy(Runner *runner);
+
+/* Requests that are added between these two calls reach the scheduler together. */
+void runner_begin_adding(Runner *runner);
+void runner_add(Runner *runner, Request *request);
+void runner_end_adding(Runner *runner);
+
+/* Returns once the runner has let go of the request: with its outcome, or false if the pipeline has
+ * failed. */
+bool runner_wait(Runner *runner, Request *request, bool cancel, Error *error);

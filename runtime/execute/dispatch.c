@@ -1,0 +1,136 @@
+#include "runtime/execute/dispatch.h"
+
+typedef struct {
+    const Arena *arena;
+    const Step *step;
+    StepArrays arrays;
+    const Op *op;
+    int rows;
+    Scratch scratch;
+} Call;
+
+static void *buffer_of(const Call *call, Buffer buffer) {
+    return arena_region(call->arena, call->arena->layout.buffers[buffer]);
+}
+
+static void *cache_of(const Call *call) {
+    return call->arena->base + call->arena->cache_offsets[call->op->layer];
+}
+
+static Norm norm_of(const Call *call) {
+    return (Norm){arena_weight(call->arena, call->op->norm_gain),
+                  arena_weight(call->arena, call->op->norm_bias),
+                  call->arena->program->description.norm_epsilon};
+}
+
+static NormOp norm_op(const Call *call) {
+    return (NormOp){.rows = call->rows,
+                    .width = call->op->columns,
+                    .norm = norm_of(call),
+                    .input = buffer_of(call, call->op->input),
+                    .output = buffer_of(call, call->op->output)};
+}
+
+static LinearOp linear_op(const Call *call) {
+    const Op *op = call->op;
+    return (LinearOp){.rows = call->rows,
+                      .weight = arena_matrix(call->arena, op->matrix),
+                      .input = buffer_of(call, op->input),
+                      .input_is_f32 = buffer_is_f32(op->input),
+                      .row_index = op->head_rows ? call->arrays.head_index : NULL,
+                      .norm = norm_of(call),
+                      .normed = buffer_of(call, op->normed),
+                      .bias = arena_weight(call->arena, op->bias),
+                      .activation = op->activation,
+                      .residual = buffer_of(call, op->residual),
+                      .output = buffer_of(call, op->output),
+                      .output_is_f32 = buffer_is_f32(op->output),
+                      .scratch = call->scratch};
+}
+
+static AttentionOp attention_op(const Call *call) {
+    const Op *op = call->op;
+    const char *input = buffer_of(call, op->input);
+    int head_size = op->columns / op->heads;
+    AttentionOp attention = {.dtype = call->arena->dtype,
+                             .rows = call->rows,
+                             .heads = op->heads,
+                             .head_size = head_size,
+                             .scale = 1 / sqrtf((float)head_size),
+                             .causal = op->kind == OP_CAUSAL_ATTENTION,
+                             .queries = input,
+                             .stride = op->columns,
+                             .cache = op->kind == OP_FULL_ATTENTION ? NULL : cache_of(call),
+                             .spans = call->arrays.cross_spans,
+                             .short_spans = call->step->cross_spans,
+                             .words = call->arrays.words,
+                             .output = buffer_of(call, op->output),
+                             .scratch = call->scratch};
+    if (op->kind == OP_CROSS_ATTENTION)
+        return attention;
+    size_t row_bytes = op->columns * dtype_bytes(attention.dtype);
+    attention.keys = input + row_bytes;
+    attention.values = input + 2 * row_bytes;
+    attention.stride = 3 * op->columns;
+    attention.spans = call->arrays.spans;
+    attention.short_spans = call->step->short_spans;
+    attention.long_spans = call->step->long_spans;
+    attention.longest_span_rows = call->step->longest_span_rows;
+    return attention;
+}
+
+static ScatterOp scatter_op(const Call *call) {
+    return (ScatterOp){.dtype = call->arena->dtype,
+                       .rows = call->rows,
+                       .width = call->op->columns,
+                       .input = buffer_of(call, call->op->input),
+                       .slots = call->arrays.words,
+                       .output = cache_of(call)};
+}
+
+static SelectOp select_op(const Call *call) {
+    const Arena *arena = call->arena;
+    return (SelectOp){.rows = call->rows,
+                      .vocabulary = arena->program->description.vocabulary,
+                      .logits = buffer_of(call, call->op->input),
+                      .stride = call->op->columns,
+                      .rules = call->arrays.rules,
+                      .words = call->arrays.words,
+                      .output = arena_region(arena, arena->layout.candidates),
+                      .max_candidates = arena->limits.max_candidates,
+                      .scratch = call->scratch};
+}
+
+static bool dispatch_op(const Call *call, Error *error) {
+    Device *device = call->arena->device;
+    const Backend *backend = device->backend;
+    switch (call->op->kind) {
+    case OP_NORM:
+        return backend->norm(device, (NormOp[]){norm_op(call)}, error);
+    case OP_LINEAR:
+        return backend->linear(device, (LinearOp[]){linear_op(call)}, error);
+    case OP_FULL_ATTENTION:
+    case OP_CAUSAL_ATTENTION:
+    case OP_CROSS_ATTENTION:
+        return backend->attention(device, (AttentionOp[]){attention_op(call)}, error);
+    case OP_CACHE_ROWS:
+        return backend->scatter(device, (ScatterOp[]){scatter_op(call)}, error);
+    case OP_SELECT:
+        break;
+    }
+    return backend->select(device, (SelectOp[]){select_op(call)}, error);
+}
+
+bool dispatch_step(const Arena *arena, const Step *step, Error *error) {
+    const PassProgram *pass = &arena->program->passes[step->pass];
+    const Layout *layout = &arena->layout;
+    Call call = {arena, step, step_arrays(&arena->limits, arena_region(arena, layout->step))};
+    for (call.op = pass->ops; call.op < pass->ops + pass->count; call.op++) {
+        Region scratch = call.op->head_rows ? layout->head_scratch : layout->scratch;
+        call.rows = call.op->head_rows ? step->head_rows : step->rows;
+        call.scratch = (Scratch){arena_region(arena, scratch), scratch.bytes};
+        if (call.rows && layers_hold(arena->layers, call.op->layer) && !dispatch_op(&call, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,88 @@
+#include "runtime/execute/embedder.h"
+
+#include "base/memory.h"
+
+struct Embedder {
+    const Program *program;
+    const WeightSource *weights;
+    float *positions[PASS_COUNT]; /* [position][width] */
+};
+
+/* All the sines, then all the cosines. The angles are rounded to f32 as the models' were. */
+static void fill_sinusoid(const Description *model, float *table) {
+    int half = model->width / 2;
+    float decay = (float)(-log(10000.0) / fmax(half - 1, 1));
+    for (int k = 0; k < half; k++) {
+        float frequency = expf((float)k * decay);
+        for (int position = 0; position < model->positions; position++) {
+            float angle = (float)(position + model->position_offset) * frequency;
+            float *row = table + (size_t)position * model->width;
+            sincosf(angle, &row[k], &row[half + k]);
+        }
+    }
+}
+
+static bool load_positions(Embedder *embedder, Pass pass, Error *error) {
+    const Description *model = &embedder->program->description;
+    const PassProgram *code = &embedder->program->passes[pass];
+    if (!code->count)
+        return true;
+    float *table = memory_alloc(model->positions, model->width * sizeof *table, error);
+    embedder->positions[pass] = table;
+    if (!table)
+        return false;
+    if (model->position_kind == POSITIONS_LEARNED)
+        return weight_source_read(embedder->weights, code->positions, model->position_offset,
+                                  model->positions, table, error);
+    fill_sinusoid(model, table);
+    return true;
+}
+
+Embedder *embedder_create(const Program *program, const WeightSource *weights, Error *error) {
+    Embedder *embedder = memory_alloc(1, sizeof *embedder, error);
+    if (!embedder)
+        return NULL;
+    *embedder = (Embedder){program, weights};
+    if (load_positions(embedder, PASS_ENCODE, error) &&
+        load_positions(embedder, PASS_DECODE, error))
+        return embedder;
+    embedder_destroy(embedder);
+    return NULL;
+}
+
+void embedder_destroy(Embedder *embedder) {
+    for (Pass pass = 0; embedder && pass < PASS_COUNT; pass++)
+        free(embedder->positions[pass]);
+    free(embedder);
+}
+
+static bool embed_span(const Embedder *embedder, Pass pass, Span span, const int32_t *tokens,
+                       float *stream, Error *error) {
+    const Description *model = &embedder->program->description;
+    size_t width = model->width;
+    float scale = model->scale_embedding ? sqrtf((float)width) : 1;
+    const float *position = embedder->positions[pass] + span.past * width;
+    for (int row = span.first_row; row < span.first_row + span.rows; row++) {
+        float *values = stream + row * width;
+        if (!weight_source_read(embedder->weights, embedder->program->passes[pass].embedding,
+                                tokens[row], 1, values, error))
+            return false;
+        for (size_t i = 0; i < width; i++)
+            values[i] *= scale;
+        if (model->position_kind == POSITIONS_SINUSOID && tokens[row] == model->pad_token)
+            continue;
+        for (size_t i = 0; i < width; i++)
+            values[i] += position[i];
+        position += width;
+    }
+    return true;
+}
+
+bool embedder_run(const Embedder *embedder, const Limits *limits, Step *step, float *stream,
+                  Error *error) {
+    StepArrays arrays = step_arrays(limits, step);
+    for (int i = 0; i < step->short_spans + step->long_spans; i++)
+        if (!embed_span(embedder, step->pass, arrays.spans[i], arrays.tokens, stream, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,37 @@
+/* A plan's open devices, and the links from each stage to the next. */
+#pragma once
+
+#include "runtime/plan/plan.h"
+#include "runtime/transport/transport.h"
+
+enum { FABRIC_LOCAL, FABRIC_NCCL, FABRIC_TRANSPORTS };
+
+typedef struct {
+    Device *devices[MAX_STAGES]; /* one for each worker */
+    int device_count;
+    Transport *transports[FABRIC_TRANSPORTS]; /* NULL where no link needs one */
+    struct {
+        int transport, link;
+    } hops[MAX_STAGES]; /* from each stage to the next */
+} Fabric;
+
+/* fabric_close is due even if this fails. */
+bool fabric_open(Fabric *fabric, const Machine *machine, const Plan *plan, size_t max_bytes,
+                 Error *error);
+/* Waits for the devices and takes the links down. Memory on the devices is freed after this. */
+void fabric_disconnect(Fabric *fabric);
+void fabric_close(Fabric *fabric);
+
+bool fabric_send(Fabric *fabric, int from_stage, int lane, const void *buffer, size_t bytes,
+                 Error *error);
+bool fabric_receive(Fabric *fabric, int from_stage, int lane, void *buffer, size_t bytes,
+                    Error *error);
+
+/* These two may be called from any thread. */
+bool fabric_check(Fabric *fabric, Error *error);
+void fabric_abort(Fabric *fabric);
+
+/* Opens a place's device alone. `worker` gives a CPU its threads. */
+Device *fabric_open_device(const Machine *machine, const PlanWorker *worker, Error *error);
+const TransportKind *fabric_transport_kind(const Machine *machine, const Place *from,
+                                           const Place *to, Error *error);

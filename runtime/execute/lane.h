@@ -1,0 +1,34 @@
+/* A lane carries one step at a time through the stages. Its buffers are host memory that devices
+ * copy from and to; each stage also has a mailbox for it. */
+#pragma once
+
+#include "runtime/execute/fabric.h"
+#include "runtime/execute/stage.h"
+
+/* The consecutive stages that a pass visits. */
+typedef struct {
+    int first, last;
+} Route;
+
+typedef struct {
+    int index;
+    Device *owner; /* of the host memory */
+    Step *step;
+    float *input;          /* [step_rows][width] */
+    Candidate *candidates; /* [head_rows][max_candidates] */
+    Route routes[PASS_COUNT];
+    Device *last_devices[PASS_COUNT];
+    Fence *fences[PASS_COUNT]; /* passed when a step has left its last stage */
+} Lane;
+
+/* lane_close is due even if this fails. */
+bool lane_open(Lane *lane, int index, const Program *program, const Plan *plan,
+               const Fabric *fabric, Error *error);
+void lane_close(Lane *lane);
+
+/* Queues one stage's part of the lane's step: take the stream in, compute, pass it on. Stages off
+ * the step's route do nothing. Called by the stage's thread. */
+bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric, Error *error);
+
+/* Once every stage has been visited, waits up to timeout_ms for the step to finish. */
+bool lane_wait(const Lane *lane, int timeout_ms, bool *finished, Error *error);

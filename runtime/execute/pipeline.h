@@ -1,0 +1,32 @@
+/* Runs steps through a plan's stages, several at a time, with one thread for each device.
+ *
+ * Every thread takes the steps in the order of submission, and a step's stages in order, which is
+ * the global order that transports need. One thread at a time uses a pipeline. After a failure
+ * every call fails with the first error. */
+#pragma once
+
+#include "base/report.h"
+#include "runtime/execute/weight_source.h"
+#include "runtime/plan/plan.h"
+
+typedef struct Pipeline Pipeline;
+
+/* Opens the devices and links. The program must outlive the pipeline. */
+Pipeline *pipeline_create(const Program *program, const Machine *machine, const Plan *plan,
+                          Error *error);
+void pipeline_destroy(Pipeline *pipeline);
+
+/* Allocates and loads the stages. The plan may be a revision of the first; it and the weights must
+ * outlive the pipeline. */
+bool pipeline_load(Pipeline *pipeline, const Plan *plan, const WeightSource *weights,
+                   const Reporter *reporter, Error *error);
+
+/* The message to fill for the next submission, which is free while fewer than Limits.lanes steps
+ * are in flight. */
+Step *pipeline_next_step(Pipeline *pipeline);
+bool pipeline_submit(Pipeline *pipeline, Error *error);
+
+int pipeline_steps_in_flight(const Pipeline *pipeline);
+
+/* Waits for the oldest step. Its candidates last until the next submission. */
+const Candidate *pipeline_wait(Pipeline *pipeline, Error *error);

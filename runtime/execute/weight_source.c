@@ -1,0 +1,159 @@
+#include "runtime/execute/weight_source.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+
+struct WeightSource {
+    const Program *program;
+    const Checkpoint *checkpoint;
+    const Tensor *parts[][MAX_PARTS]; /* [weight_count]; NULL for an absent optional weight */
+};
+
+static const Tensor *find_named(const WeightSource *source, const char *name) {
+    char prefixed[2 * WEIGHT_NAME_BYTES];
+    snprintf(prefixed, sizeof prefixed, "%s%s",
+             source->program->description.family->optional_prefix, name);
+    const Tensor *tensor = checkpoint_find(source->checkpoint, prefixed);
+    return tensor ? tensor : checkpoint_find(source->checkpoint, name);
+}
+
+/* A tied weight's own name comes first: where the copies differ, Transformers keeps them apart. */
+static const Tensor *find_part(const WeightSource *source, const Weight *weight, int part) {
+    const Description *model = &source->program->description;
+    const Family *family = model->family;
+    const Tensor *tensor = find_named(source, weight->parts[part]);
+    for (const char *const *name = family->tied_names; !tensor && weight->tied && *name; name++)
+        if (model->tied || strncmp(*name, family->head, strlen(family->head)) != 0)
+            tensor = find_named(source, *name);
+    return tensor;
+}
+
+typedef struct {
+    char text[TENSOR_MAX_RANK * 24];
+} ShapeText;
+
+static ShapeText shape_text(const int64_t *shape, int rank) {
+    ShapeText result = {""};
+    for (int i = 0, used = 0; i < rank; i++)
+        used += snprintf(result.text + used, sizeof result.text - used, "%s%" PRId64, i ? ", " : "",
+                         shape[i]);
+    return result;
+}
+
+static bool check_shape(const Weight *weight, const Tensor *tensor, Error *error) {
+    int64_t outputs = weight->outputs / weight->part_count, shape[2] = {outputs, weight->inputs};
+    int rank = 2;
+    if (weight->kind != WEIGHT_MATRIX && tensor->rank != 2) {
+        rank = 1;
+    } else if (weight->kind != WEIGHT_MATRIX || weight->transposed) {
+        shape[0] = weight->inputs;
+        shape[1] = outputs;
+    }
+    if (tensor->rank != rank || memcmp(tensor->shape, shape, rank * sizeof *shape) != 0)
+        return error_set(error, STATUS_INVALID,
+                         "%s has the shape [%s], but config.json implies [%s]", tensor->name,
+                         shape_text(tensor->shape, tensor->rank).text,
+                         shape_text(shape, rank).text);
+    return tensor->type != STORED_OTHER ||
+           error_set(error, STATUS_INVALID,
+                     "%s is not stored as f32, f16, bf16 or f64; quantised checkpoints are not "
+                     "supported",
+                     tensor->name);
+}
+
+static bool is_expected_extra(const Family *family, const char *name) {
+    size_t prefix_bytes = strlen(family->optional_prefix);
+    name += strncmp(name, family->optional_prefix, prefix_bytes) == 0 ? prefix_bytes : 0;
+    for (const char *const *pattern = family->ignored; *pattern; pattern++)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    for (const char *const *tied = family->tied_names; *tied; tied++)
+        if (strcmp(*tied, name) == 0)
+            return true;
+    return false;
+}
+
+static bool bind_tensors(WeightSource *source, Error *error) {
+    const Program *program = source->program;
+    const Tensor *tensors = checkpoint_tensors(source->checkpoint);
+    size_t count = checkpoint_count(source->checkpoint);
+    AUTO_FREE bool *used = memory_alloc(count, sizeof *used, error);
+    if (!used)
+        return false;
+    for (size_t w = 0; w < program->weight_count; w++) {
+        const Weight *weight = &program->weights[w];
+        for (int part = 0; part < weight->part_count; part++) {
+            const Tensor *tensor = source->parts[w][part] = find_part(source, weight, part);
+            if (!tensor && weight->optional)
+                continue;
+            if (!tensor)
+                return error_set(error, STATUS_INVALID,
+                                 "the checkpoint lacks %s, which config.json calls for",
+                                 weight->parts[part]);
+            if (!check_shape(weight, tensor, error))
+                return false;
+            used[tensor - tensors] = true;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!used[i] && !is_expected_extra(program->description.family, tensors[i].name))
+            return error_set(error, STATUS_INVALID,
+                             "the checkpoint holds %s, which config.json does not explain",
+                             tensors[i].name);
+    return true;
+}
+
+WeightSource *weight_source_create(const Program *program, const Checkpoint *checkpoint,
+                                   Error *error) {
+    WeightSource *source =
+        memory_alloc(1, sizeof *source + program->weight_count * sizeof source->parts[0], error);
+    if (!source)
+        return NULL;
+    source->program = program;
+    source->checkpoint = checkpoint;
+    if (!checkpoint || bind_tensors(source, error))
+        return source;
+    free(source);
+    return NULL;
+}
+
+void weight_source_destroy(WeightSource *source) {
+    free(source);
+}
+
+/* Scaled so that activations stay near 1, well inside the range of f16. */
+static void generate(const Weight *weight, int index, int first, int count, float *values) {
+    float centre = weight->kind == WEIGHT_GAIN ? 1 : 0;
+    float spread = weight->kind == WEIGHT_MATRIX ? 3 / sqrtf((float)weight->inputs) : 0.1f;
+    uint64_t seed = random_bits(0, index), start = (uint64_t)first * weight->inputs;
+    for (size_t i = 0; i < (size_t)count * weight->inputs; i++)
+        values[i] = centre + spread * (random_unit(seed, start + i) - 0.5f);
+}
+
+bool weight_source_read(const WeightSource *source, int index, int first, int count, float *values,
+                        Error *error) {
+    const Weight *weight = &source->program->weights[index];
+    size_t inputs = weight->inputs;
+    bool absent = source->checkpoint && !source->parts[index][0];
+    int end = absent ? first : MAX(MIN(first + count, weight->outputs), first);
+    memset(values + (end - first) * inputs, 0, (first + count - end) * inputs * sizeof *values);
+    if (!source->checkpoint) {
+        generate(weight, index, first, end - first, values);
+        return true;
+    }
+    int part_outputs = weight->outputs / weight->part_count;
+    for (int at = first, rows; at < end; at += rows) {
+        int row = at % part_outputs;
+        rows = MIN(end - at, part_outputs - row);
+        if (!checkpoint_read_rows(source->checkpoint, source->parts[index][at / part_outputs],
+                                  weight->transposed, row, weight->kind == WEIGHT_MATRIX ? rows : 1,
+                                  values + (at - first) * inputs, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,18 @@
+/* Where a program's weights come from: a checkpoint's tensors, or a seeded generator. */
+#pragma once
+
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/model/program.h"
+
+typedef struct WeightSource WeightSource;
+
+/* Matches every weight to its tensors. One that is missing, misshapen or left over is an error.
+ * A NULL checkpoint gives random weights. Both arguments must outlive the source. */
+WeightSource *weight_source_create(const Program *program, const Checkpoint *checkpoint,
+                                   Error *error);
+void weight_source_destroy(WeightSource *source);
+
+/* Outputs first..first+count as f32 [count][inputs]; padding is zero. A vector is read whole.
+ * Thread-safe. */
+bool weight_source_read(const WeightSource *source, int weight, int first, int count, float *values,
+                        Error *error);

@@ -1,0 +1,145 @@
+/* layerspan: runs a transformer across the devices at hand.
+ *
+ * A function that can fail returns false or NULL and fills its LayerspanError. The library never
+ * prints or exits. Destroying NULL does nothing. */
+#ifndef LAYERSPAN_H
+#define LAYERSPAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The longest text, in bytes, that is tokenized at all. */
+#define LAYERSPAN_MAX_TEXT_BYTES ((size_t)1 << 20)
+
+/* The values are the command's exit statuses. */
+typedef enum {
+    LAYERSPAN_OK = 0,
+    LAYERSPAN_FAILED = 1,  /* something broke while running */
+    LAYERSPAN_INVALID = 2, /* bad options, model or input */
+    LAYERSPAN_NO_FIT = 3,
+} LayerspanStatus;
+
+typedef struct {
+    LayerspanStatus status;
+    char message[1024];
+} LayerspanError;
+
+/* UTF-8. */
+typedef struct {
+    const char *data;
+    size_t bytes;
+} LayerspanText;
+
+/* Told about downloads and loading, on the thread that made the call. A task's last report has
+ * done_bytes == total_bytes. Wherever one is taken, it may be NULL. */
+typedef struct {
+    void (*report)(void *user, const char *task, uint64_t done_bytes, uint64_t total_bytes);
+    void *user;
+} LayerspanProgress;
+
+const char *layerspan_version(void);
+
+/* Options: named as the command's flags, without the dashes. */
+
+typedef struct LayerspanOptions LayerspanOptions;
+
+typedef struct {
+    const char *name;
+    char letter;            /* or 0 */
+    const char *value_name; /* NULL for a flag, whose values are "true" and "false" */
+    const char *commands;   /* that take it, separated by spaces */
+    const char *help;
+} LayerspanOptionInfo;
+
+/* False once `index` is past the last option. */
+bool layerspan_option_info(size_t index, LayerspanOptionInfo *info);
+
+LayerspanOptions *layerspan_options_create(LayerspanError *error);
+void layerspan_options_destroy(LayerspanOptions *options);
+
+/* Setting "config" reads that file into the options that have no value yet. */
+bool layerspan_options_set(LayerspanOptions *options, const char *name, const char *value,
+                           LayerspanError *error);
+
+/* NULL if the option has no value, or is a flag that is off. */
+const char *layerspan_options_get(const LayerspanOptions *options, const char *name);
+
+/* Planning and checking. */
+
+/* The plan as text, or with the "json" option as JSON. It needs no weights. The caller frees it. */
+char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *progress,
+                     LayerspanError *error);
+
+typedef struct {
+    const char *subject; /* a device or a link */
+    const char *check;
+    bool passed;
+    const char *detail;
+} LayerspanFinding;
+
+/* Checks each device, kernel and link, and goes on after one fails. False only if it cannot start.
+ */
+bool layerspan_doctor(const LayerspanOptions *options,
+                      void (*report)(void *user, const LayerspanFinding *finding), void *user,
+                      LayerspanError *error);
+
+/* Tokenizing, without weights. */
+
+typedef struct LayerspanTokenizer LayerspanTokenizer;
+
+LayerspanTokenizer *layerspan_tokenizer_create(const LayerspanOptions *options,
+                                               const LayerspanProgress *progress,
+                                               LayerspanError *error);
+void layerspan_tokenizer_destroy(LayerspanTokenizer *tokenizer);
+
+/* The model's input ids, which the caller frees. Thread-safe. */
+bool layerspan_tokenize(const LayerspanTokenizer *tokenizer, LayerspanText text, int32_t **ids,
+                        size_t *count, LayerspanError *error);
+
+/* Running. An engine is thread-safe; one thread at a time uses a job. */
+
+typedef struct LayerspanEngine LayerspanEngine;
+typedef struct LayerspanJob LayerspanJob;
+
+typedef struct {
+    LayerspanText text;
+    const int32_t *tokens; /* with a forced language code and the end token, without the prompt */
+    size_t token_count;
+    float score; /* log-probability over token_count to the power of the length penalty */
+    bool cut;    /* ended by the length limit */
+} LayerspanResult;
+
+/* Plans, allocates and loads. The options are not needed afterwards. */
+LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
+                                         const LayerspanProgress *progress, LayerspanError *error);
+/* Destroy its jobs first. */
+void layerspan_engine_destroy(LayerspanEngine *engine);
+
+/* How many started jobs keep the engine busy. The plan's host memory allows for this many. */
+size_t layerspan_engine_queue_length(const LayerspanEngine *engine);
+
+/* Tokenizes a text and checks that the model can take it. With a seed, the nth call samples the
+ * same output however jobs are batched. */
+LayerspanJob *layerspan_job_create(LayerspanEngine *engine, LayerspanText text,
+                                   LayerspanError *error);
+/* Cancels it if it has not ended. */
+void layerspan_job_destroy(LayerspanJob *job);
+
+/* Starts jobs of one engine together, so that they can share their first step. NULL entries and
+ * jobs that have been started are skipped. */
+void layerspan_jobs_start(LayerspanJob *const *jobs, size_t count);
+
+/* Starts the job if need be. The result lasts as long as the job. A failure that has stopped the
+ * whole engine has the status LAYERSPAN_FAILED; one of this job alone, LAYERSPAN_INVALID. */
+const LayerspanResult *layerspan_job_wait(LayerspanJob *job, LayerspanError *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,95 @@
+#include "runtime/plan/machine.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "kernels/module.h"
+
+static bool choose_devices(const Options *options, Machine *machine, DeviceList *list,
+                           int *gpu_count, Error *error) {
+    const char *text = options->texts[OPTION_DEVICES];
+    *gpu_count = 0;
+    if (text) {
+        if (!device_list_parse(text, list, error))
+            return false;
+        bool wants_gpu = false;
+        for (int i = 0; i < list->count; i++)
+            wants_gpu |= list->items[i].index != NO_GPU_INDEX;
+        return !wants_gpu || module_find_gpus(&machine->cuda, gpu_count, error);
+    }
+    if (!module_find_gpus(&machine->cuda, gpu_count, error))
+        return false;
+    list->count = MIN(MAX(*gpu_count, 1), MAX_STAGES);
+    for (int i = 0; i < list->count; i++)
+        list->items[i] = (DeviceChoice){*gpu_count > 0, *gpu_count ? i : NO_GPU_INDEX};
+    return true;
+}
+
+static bool describe_gpu(const Machine *machine, const DeviceChoice *choice, int gpu_count,
+                         bool may_assume, Place *place, Error *error) {
+    if (choice->index == NO_GPU_INDEX)
+        snprintf(place->name, sizeof place->name, "%.31s", choice->card.name);
+    else
+        snprintf(place->name, sizeof place->name, "cuda:%d", choice->index);
+    if (choice->index != NO_GPU_INDEX && choice->index < gpu_count)
+        return machine->cuda->describe_gpu(choice->index, &place->gpu, error);
+    place->assumed = true;
+    place->gpu = choice->card;
+    if (choice->has_card && may_assume)
+        return true;
+    if (choice->index == NO_GPU_INDEX)
+        return error_set(error, STATUS_INVALID,
+                         "\"%s\" names a card, which only `plan` takes; name a GPU as cuda:N",
+                         place->name);
+    return error_set(error, STATUS_INVALID, "%s is not present: this machine has %d GPU%s; %s",
+                     place->name, gpu_count, gpu_count == 1 ? "" : "s",
+                     may_assume ? "to plan for absent cards, name them as in --devices t4,t4"
+                                : "choose others with --devices");
+}
+
+static bool choose_dtype(const Options *options, Place *place, Error *error) {
+    place->dtype =
+        (Dtype)options_number(options, OPTION_DTYPE, place->is_gpu ? DTYPE_F16 : DTYPE_F32);
+    if (place->is_gpu ? place->gpu.flops_per_second[place->dtype] > 0 : place->dtype == DTYPE_F32)
+        return true;
+    return error_set(error, STATUS_INVALID, "%s cannot run %s; use --dtype %s", place->name,
+                     dtype_name(place->dtype), place->is_gpu ? "f16" : "f32");
+}
+
+bool machine_discover(const Options *options, bool may_assume, Machine *machine, Error *error) {
+    *machine =
+        (Machine){.transport = (TransportChoice)options_number(options, OPTION_TRANSPORT, 0)};
+    DeviceList list;
+    int gpu_count;
+    if (!topology_discover(&machine->host, error) ||
+        !choose_devices(options, machine, &list, &gpu_count, error))
+        return false;
+    machine->threads = (int)options_number(options, OPTION_THREADS, machine->host.cores);
+    machine->place_count = list.count;
+    for (int i = 0; i < list.count; i++) {
+        const DeviceChoice *choice = &list.items[i];
+        Place *place = &machine->places[i];
+        *place = (Place){.name = "cpu",
+                         .is_gpu = choice->is_gpu,
+                         .index = choice->index,
+                         .cap_bytes = choice->cap_bytes};
+        if (place->is_gpu && !describe_gpu(machine, choice, gpu_count, may_assume, place, error))
+            return false;
+        if (!choose_dtype(options, place, error))
+            return false;
+    }
+    return true;
+}
+
+bool machine_same_device(const Place *a, const Place *b) {
+    if (!a->is_gpu || !b->is_gpu)
+        return a->is_gpu == b->is_gpu;
+    return a == b || (a->index == b->index && a->index != NO_GPU_INDEX);
+}
+
+bool machine_links_by_nccl(const Machine *machine, const Place *from, const Place *to) {
+    if (!from->is_gpu || !to->is_gpu)
+        return false;
+    return machine->transport == TRANSPORT_NCCL ||
+           (machine->transport == TRANSPORT_AUTO && !machine_same_device(from, to));
+}
