@@ -114,6 +114,9 @@ json_t *sources_read_object(const Sources *sources, const char *file, Error *err
 /* tokenizer_json.c and model_proto.c. All fill the vocabulary or the merges. */
 FileParser parse_tokenizer_json, parse_vocab_json, parse_merges_txt, parse_model_proto;
 
+/* model_proto.c. A file cut between two pieces is still a valid message, which would load. */
+bool model_proto_check_whole(Span model, Error *error);
+
 /* components.c. `model` and `root` are tokenizer.json without its two large tables. */
 bool components_check_model(json_t *model, Error *error);
 bool components_load(Tokenizer *tokenizer, json_t *root, Error *error);

@@ -14,6 +14,10 @@ typedef struct {
     Span contents;
 } Field;
 
+static bool refuse_damaged(Error *error) {
+    return error_set(error, STATUS_INVALID, "not a SentencePiece model, or cut short");
+}
+
 static bool take_varint(Span *message, uint64_t *value) {
     *value = 0;
     for (size_t i = 0; i < message->bytes && i < 10; i++) {
@@ -39,7 +43,7 @@ static bool take_field(Span *message, Field *field, Error *error) {
         ok = false;
     uint64_t bytes = wire == WIRE_VARINT ? 0 : value;
     if (!ok || bytes > message->bytes)
-        return error_set(error, STATUS_INVALID, "not a SentencePiece model, or cut short");
+        return refuse_damaged(error);
     *field = (Field){tag >> 3, value, span_slice(*message, 0, bytes)};
     *message = span_slice(*message, bytes, message->bytes);
     return true;
@@ -85,16 +89,23 @@ static bool add_pieces(Vocabulary *vocabulary, Span model, Error *error) {
     return true;
 }
 
+bool model_proto_check_whole(Span model, Error *error) {
+    Field normalizer = {0}; /* written after the pieces */
+    return find_field(model, MODEL_NORMALIZER, &normalizer, error) &&
+           (normalizer.number != 0 || refuse_damaged(error));
+}
+
 bool parse_model_proto(Tokenizer *tokenizer, Sources *sources, Span contents, Error *error) {
     (void)sources;
     Field trainer = {0}, normalizer = {0}, type = {0}, charsmap = {0};
-    if (!find_field(contents, MODEL_TRAINER, &trainer, error) ||
+    if (!model_proto_check_whole(contents, error) ||
+        !find_field(contents, MODEL_TRAINER, &trainer, error) ||
         !find_field(trainer.contents, TRAINER_MODEL_TYPE, &type, error) ||
         !find_field(contents, MODEL_NORMALIZER, &normalizer, error) ||
         !find_field(normalizer.contents, NORMALIZER_CHARSMAP, &charsmap, error))
         return false;
-    if (type.value != MODEL_TYPE_BPE || normalizer.number == 0)
-        return error_set(error, STATUS_INVALID, "not a whole SentencePiece model of type BPE");
+    if (type.value != MODEL_TYPE_BPE)
+        return error_set(error, STATUS_INVALID, "unsupported SentencePiece model: it must be BPE");
     if (charsmap.contents.bytes > 0 &&
         !charsmap_load(&tokenizer->charsmap, charsmap.contents, error))
         return false;

@@ -4,6 +4,8 @@
 
 static bool parse_model(Tokenizer *tokenizer, Sources *sources, Span contents, Error *error) {
     (void)sources;
+    if (!model_proto_check_whole(contents, error))
+        return false;
     tokenizer->sentencepiece = sentencepiece_create(contents.data, contents.bytes, error);
     return tokenizer->sentencepiece != NULL;
 }

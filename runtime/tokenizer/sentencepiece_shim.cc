@@ -31,7 +31,7 @@ SentencePiece *sentencepiece_create(const char *model, size_t model_bytes, Error
     bool ok = guarded(error, [&] {
         created = std::make_unique<SentencePiece>();
         return created->processor.LoadFromSerializedProto({model, model_bytes}).ok() ||
-               error_set(error, STATUS_INVALID, "not a SentencePiece model, or cut short");
+               error_set(error, STATUS_INVALID, "SentencePiece cannot load this model");
     });
     return ok ? created.release() : nullptr;
 }

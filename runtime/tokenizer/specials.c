@@ -79,7 +79,7 @@ static double number_or_negative(const json_t *value) {
 static bool add_by_id(Gathering *gathering, json_t *tokens) {
     const char *key;
     json_t *token;
-    json_object_foreach(tokens, key, token) {
+    json_object_foreach (tokens, key, token) {
         char *end;
         double number = strtod(key, &end);
         Traits traits = {0};
@@ -108,7 +108,7 @@ static bool add_by_text(Gathering *gathering, const Sources *sources) {
     json_auto_t *tokens = sources_read_object(sources, "added_tokens.json", gathering->error);
     const char *text;
     json_t *id;
-    json_object_foreach(tokens, text, id) {
+    json_object_foreach (tokens, text, id) {
         Traits traits = {.normalized = true};
         if (!read_id(number_or_negative(id), &traits.id, gathering->error) ||
             !add_token(gathering, span_of(text), traits))

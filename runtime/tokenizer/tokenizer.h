@@ -26,7 +26,8 @@ bool tokenizer_has_languages(const Tokenizer *tokenizer);
 bool tokenizer_language(const Tokenizer *tokenizer, const char *code, int32_t *id, Error *error);
 
 /* Appends the model's input for `text`, special tokens included. `language` comes from
- * tokenizer_language, or is -1 for the tokenizer's default. Text that is not UTF-8 is an error. */
+ * tokenizer_language, or is -1 for the tokenizer's default. Text that is not UTF-8, or is over
+ * 64 MiB, is an error. */
 bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t text_bytes,
                       int32_t language, TokenList *tokens, Error *error);
 

@@ -1,0 +1,4 @@
+foreach name, source : {'tokenizer': 'test_tokenizer.c', 'tokenizer_files': 'test_bad_files.c'}
+  test(name, executable('test_' + name, source, 'folder.c',
+    dependencies: [tokenizer, icu, test_support]), timeout: 120)
+endforeach

@@ -1,0 +1,21 @@
+/* Scratch model folders, put together from the fixtures' files. Failures fail the test. */
+#pragma once
+
+#include "base/json.h"
+#include "runtime/tokenizer/tokenizer.h"
+
+/* Checked fixtures for a test case: each test starts with an empty folder. */
+void folder_create(void);
+void folder_remove(void);
+
+/* `fixture_file` is relative to tests/fixtures, and keeps its base name. */
+void folder_copy(const char *fixture_file);
+void folder_write(const char *name, const char *contents, size_t bytes);
+void folder_write_json(const char *name, const json_t *value, size_t dump_flags);
+
+Tokenizer *folder_open(const char *default_class, Error *error);
+
+/* The caller owns what these return. */
+char *fixture_bytes(const char *fixture_file, size_t *bytes);
+json_t *fixture_json(const char *fixture_file);
+Tokenizer *fixture_open(const char *family, const char *default_class);

@@ -1,0 +1,163 @@
+/* Files that are missing, damaged or unsupported get one clear refusal. */
+#include "base/memory.h"
+#include "base/random.h"
+#include "runtime/tokenizer/charsmap.h"
+#include "tests/support/test.h"
+#include "tests/tokenizer/folder.h"
+
+#define GPT2 "GPT2Tokenizer"
+
+static Error error;
+
+static void assert_refused(const char *default_class, const char *message) {
+    assert_fails(folder_open(default_class, &error), error, STATUS_INVALID, message);
+}
+
+/* JSON is written here with ' for ". */
+static char *with_quotes(const char *text) {
+    char *json = memory_printf(&error, "%s", text);
+    assert_ok(json, error);
+    for (char *quote = json; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return json;
+}
+
+/* Changes to a good tokenizer.json. */
+static const struct {
+    const char *default_class, *patch, *message;
+} PATCHES[] = {
+    {GPT2, "{'model': {'type': 'Unigram', 'vocab': [['a', 0.0]]}}", "model type: \"Unigram\""},
+    {GPT2, "{'model': {'byte_fallback': true}}", "unsupported byte_fallback"},
+    {GPT2, "{'model': {'ignore_merges': true}}", "unsupported ignore_merges"},
+    {GPT2, "{'model': {'dropout': 0.1}}", "unsupported dropout"},
+    {GPT2, "{'model': {'end_of_word_suffix': '</w>'}}", "unsupported end_of_word_suffix"},
+    {GPT2, "{'model': {'vocab': {'extra': 5}}}", "two tokens have id 5"},
+    {GPT2, "{'model': {'vocab': {'extra': -1}}}", "expected a whole number"},
+    {GPT2, "{'model': {'vocab': {'extra': 2000000000}}}", "ids go from 0"},
+    {GPT2, "{'model': {'vocab': {'extra': 900000000000}}}", "too large"},
+    {GPT2, "{'model': {'vocab': {'': 900}}}", "token 900 is empty"},
+    {GPT2, "{'model': {'merges': ['ab']}}", "two tokens and a space"},
+    {GPT2, "{'model': {'merges': [['a', 'b', 'c']]}}", "expected ]"},
+    {GPT2, "{'model': {'merges': ['q q']}}", "makes \"qq\""},
+    {GPT2, "{'normalizer': {'type': 'NFC'}}", "unsupported normalizer NFC"},
+    {GPT2, "{'pre_tokenizer': {'type': 'Split'}}", "unsupported pre_tokenizer Split"},
+    {GPT2, "{'pre_tokenizer': {'use_regex': false}}", "unsupported pre_tokenizer"},
+    {GPT2, "{'decoder': null}", "unsupported decoder"},
+    {GPT2, "{'post_processor': {'type': 'BertProcessing'}}", "unsupported post_processor"},
+    {GPT2, "{'added_tokens': [{'id': 900, 'content': 'w', 'single_word': true}]}", "single_word"},
+    {GPT2, "{'added_tokens': [{'id': 5, 'content': '<new>'}]}", "two tokens have id 5"},
+    {GPT2, "{'added_tokens': [{'content': '<new>'}]}", "not a token id"},
+    {GPT2, "{'added_tokens': [{'id': 900}]}", "no content"},
+    {NULL, "{'normalizer': {'normalizers': [{'type': 'Lowercase'}]}}", "normalizer Lowercase"},
+    {NULL, "{'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': '?'}}", "not base64"},
+    {NULL, "{'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'AAAAf2E='}}",
+     "damaged"},
+    {NULL, "{'pre_tokenizer': {'prepend_scheme': 'first'}}", "unsupported pre_tokenizer Metaspace"},
+};
+
+START_TEST(refuses_a_changed_tokenizer_json) {
+    const char *class = PATCHES[_i].default_class;
+    json_auto_t *root = fixture_json(class ? "gpt2/tokenizer.json" : "nllb/tokenizer.json");
+    AUTO_FREE char *text = with_quotes(PATCHES[_i].patch);
+    json_auto_t *patch = json_loads(text, 0, NULL);
+    ck_assert_int_eq(json_object_update_recursive(root, patch), 0);
+    folder_write_json("tokenizer.json", root, 0);
+    assert_refused(class, PATCHES[_i].message);
+}
+END_TEST
+
+/* One file written over a good vocab.json and merges.txt. */
+static const struct {
+    const char *name, *contents, *message;
+} FILES[] = {
+    {"tokenizer.json", "{}", "tokenizer.json: the vocabulary is missing"},
+    {"tokenizer.json", "[]", "expected {"},
+    {"vocab.json", "{'a': 0} x", "expected the end"},
+    {"vocab.json", "{'a': 0, 'a': 1}", "\"a\" is listed twice"},
+    {"vocab.json", "{'\xff': 0}", "byte 2: not UTF-8"},
+    {"vocab.json", "{'\\q': 0}", "invalid escape"},
+    {"merges.txt", "#version: 0.2\nnospace\n", "merges.txt: line 2"},
+    {"added_tokens.json", "{'a': 'b'}", "not a token id"},
+    {"special_tokens_map.json", "[]", "special_tokens_map.json must hold a JSON object"},
+    {"tokenizer_config.json", "{", "tokenizer_config.json must hold a JSON object"},
+    {"tokenizer_config.json", "{'tokenizer_class': 'T5Tokenizer'}", "class \"T5Tokenizer\""},
+    {"tokenizer_config.json", "{'split_special_tokens': true}", "split_special_tokens"},
+    {"tokenizer_config.json", "{'add_bos_token': true}", "add_bos_token"},
+    {"tokenizer_config.json", "{'added_tokens_decoder': {'x': 'y'}}", "not a token id"},
+    {"tokenizer_config.json", "{'tokenizer_class': 'M2M100Tokenizer', 'language_codes': 'wmt21'}",
+     "language_codes"},
+};
+
+START_TEST(refuses_a_bad_file) {
+    folder_copy("gpt2/vocab.json");
+    folder_copy("gpt2/merges.txt");
+    AUTO_FREE char *contents = with_quotes(FILES[_i].contents);
+    folder_write(FILES[_i].name, contents, strlen(contents));
+    assert_refused(GPT2, FILES[_i].message);
+}
+END_TEST
+
+START_TEST(names_the_missing_file) {
+    assert_refused(GPT2, "has no vocab.json");
+    assert_refused(NULL, "has no sentencepiece.bpe.model");
+    folder_copy("gpt2/vocab.json");
+    assert_refused(GPT2, "has no merges.txt");
+    assert_refused(NULL, "has no sentencepiece.bpe.model");
+}
+END_TEST
+
+static const struct {
+    const char *file, *beside, *default_class;
+} WHOLE_FILES[] = {
+    {"gpt2/tokenizer.json", NULL, GPT2},
+    {"m2m100/vocab.json", "m2m100/sentencepiece.bpe.model", NULL},
+    {"m2m100/sentencepiece.bpe.model", "m2m100/vocab.json", NULL},
+    {"m2m100/sentencepiece.bpe.model", NULL, NULL},
+};
+
+START_TEST(refuses_a_file_cut_short) {
+    size_t bytes;
+    AUTO_FREE char *contents = fixture_bytes(WHOLE_FILES[_i].file, &bytes);
+    const char *name = basename(WHOLE_FILES[_i].file);
+    if (WHOLE_FILES[_i].beside)
+        folder_copy(WHOLE_FILES[_i].beside);
+    for (size_t kept = 0; kept + 1 < bytes; kept += 1 + kept / 8) {
+        folder_write(name, contents, kept);
+        assert_refused(WHOLE_FILES[_i].default_class, name);
+    }
+}
+END_TEST
+
+/* A trie cannot be checked as a whole, so each look-up must stay in bounds. */
+START_TEST(a_damaged_trie_still_gives_utf8) {
+    enum { UNITS = 256 };
+    struct {
+        uint32_t trie_bytes, units[UNITS];
+        char replacements[4];
+    } blob = {sizeof blob.units, .replacements = "\u2581"};
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        for (uint32_t i = 0; i < UNITS; i++) {
+            uint32_t bits = random_bits(seed, i);
+            blob.units[i] = i < 'a' ? (i ? bits % 8 : 0) : (bits & 0x7ff00) | i;
+        }
+        Charsmap charsmap = {0};
+        AUTO_BUFFER text = {0};
+        assert_ok(charsmap_load(&charsmap, (Span){(char *)&blob, sizeof blob}, &error), error);
+        assert_ok(charsmap_normalize(&charsmap, span_of("abcdefgh\u00e9"), &text, &error), error);
+        ck_assert_uint_eq(text_valid_bytes(buffer_span(&text)), text.bytes);
+        charsmap_free(&charsmap);
+    }
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("tokenizer files");
+    TCase *tests = test_add_case(suite, "refusals");
+    tcase_add_checked_fixture(tests, folder_create, folder_remove);
+    tcase_add_loop_test(tests, refuses_a_changed_tokenizer_json, 0, COUNT_OF(PATCHES));
+    tcase_add_loop_test(tests, refuses_a_bad_file, 0, COUNT_OF(FILES));
+    tcase_add_test(tests, names_the_missing_file);
+    tcase_add_loop_test(tests, refuses_a_file_cut_short, 0, COUNT_OF(WHOLE_FILES));
+    tcase_add_test(tests, a_damaged_trie_still_gives_utf8);
+    return suite;
+}
