@@ -174,6 +174,11 @@ static const Case full_cases[] = {
     LINEAR_CASE("wide-4-rows", NORM | BIAS | F32_OUTPUT, 4, 128, 8256),
     LINEAR_CASE("wide-40-rows", NORM | BIAS, 40, 64, 4133, ACTIVATION_RELU),
     LINEAR_CASE("tall", NORM | RESIDUAL | BIAS, 1100, 64, 136),
+    LINEAR_CASE("tall-in-place", IN_PLACE | NAN_ROW, 512, 300, 64),
+    LINEAR_CASE("tall-relu", BIAS, 513, 20, 37, ACTIVATION_RELU),
+    LINEAR_CASE("tall-gelu", NORM | NORMED | BIAS, 520, 64, 128, ACTIVATION_GELU),
+    LINEAR_CASE("tall-gelu-tanh", ROW_INDEX | BIAS, 512, 37, 70, ACTIVATION_GELU_TANH),
+    LINEAR_CASE("tall-silu", 0, 600, 32, 16, ACTIVATION_SILU),
 
     ATTENTION_CASE("64-encoder", 0, ENCODER, 2, 64, {65, 0}, {3, 0}, {130, 0}, {0, 0}, {64, 0}, {9, 0}),
     ATTENTION_CASE("128-encoder", NAN_ROW, ENCODER, 2, 128, {17, 0}, {97, 0}, {8, 0}, {33, 0}),

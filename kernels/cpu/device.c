@@ -1,0 +1,196 @@
+#include "kernels/cpu/device.h"
+
+#include <assert.h>
+#include <dnnl.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+
+/* Asking oneDNN lets ONEDNN_MAX_CPU_ISA limit our kernels along with its own. */
+static const CpuKernels *widest_kernels(void) {
+#ifdef __x86_64__
+    unsigned features = dnnl_get_effective_cpu_isa();
+    if ((features & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)
+        return &cpu_avx512_kernels;
+    if ((features & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2 && __builtin_cpu_supports("fma"))
+        return &cpu_avx2_kernels;
+#endif
+    return &cpu_baseline_kernels;
+}
+
+static void cpu_close(Device *device) {
+    CpuDevice *cpu = (CpuDevice *)device;
+    if (!cpu)
+        return;
+    onednn_destroy(cpu->onednn);
+    free(cpu->team.cpus);
+    free(cpu);
+}
+
+static bool set_up_team(Team *team, const DeviceOptions *options, Error *error) {
+    if (options->threads < 1)
+        return error_set(error, STATUS_INVALID, "a CPU device needs at least 1 thread, not %d",
+                         options->threads);
+    team->threads = options->threads;
+    if (!options->cpus)
+        return true;
+    team->cpus = memory_alloc(team->threads, sizeof(int), error);
+    if (!team->cpus)
+        return false;
+    memcpy(team->cpus, options->cpus, team->threads * sizeof(int));
+    return true;
+}
+
+static Device *cpu_open(const DeviceOptions *options, Error *error) {
+    CpuDevice *cpu = memory_alloc(1, sizeof *cpu, error);
+    if (!cpu)
+        return NULL;
+    cpu->base = (Device){&cpu_backend, options->index, options->threads};
+    cpu->kernels = widest_kernels();
+    if (set_up_team(&cpu->team, options, error))
+        cpu->onednn = onednn_create(&cpu->team, error);
+    if (cpu->onednn)
+        return &cpu->base;
+    cpu_close(&cpu->base);
+    return NULL;
+}
+
+static void cpu_adopt_thread(Device *device) {
+    team_adopt(&((CpuDevice *)device)->team);
+}
+
+/* mmap refuses a length of 0. */
+static size_t mapped_bytes(size_t bytes) {
+    return bytes ? bytes : 1;
+}
+
+static void *cpu_alloc(Device *device, size_t bytes, Error *error) {
+    (void)device;
+    void *memory =
+        mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        error_format(error, STATUS_NO_FIT, "cannot allocate %zu MiB of host memory: %s",
+                     bytes / MIB, strerror(errno));
+        return NULL;
+    }
+    (void)madvise(memory, bytes, MADV_HUGEPAGE); /* a hint: some kernels have no huge pages */
+    return memory;
+}
+
+static void cpu_release(Device *device, void *memory, size_t bytes) {
+    (void)device;
+    if (memory)
+        (void)munmap(memory, mapped_bytes(bytes));
+}
+
+static void *cpu_alloc_host(Device *device, size_t bytes, Error *error) {
+    (void)device;
+    return memory_alloc(bytes, 1, error);
+}
+
+static void cpu_release_host(Device *device, void *memory) {
+    (void)device;
+    free(memory);
+}
+
+static bool cpu_copy(Device *device, void *to, const void *from, size_t bytes, Error *error) {
+    (void)device, (void)error;
+    if (bytes)
+        memmove(to, from, bytes);
+    return true;
+}
+
+/* Every call has done its work when it returns, so there is never anything to wait for. */
+static bool cpu_finish(Device *device, Error *error) {
+    (void)device, (void)error;
+    return true;
+}
+
+static Fence *cpu_create_fence(Device *device, Error *error) {
+    (void)error;
+    return (Fence *)device; /* any pointer but NULL */
+}
+
+static void cpu_destroy_fence(Device *device, Fence *fence) {
+    (void)device, (void)fence;
+}
+
+static bool cpu_record_fence(Device *device, Fence *fence, Error *error) {
+    (void)device, (void)fence, (void)error;
+    return true;
+}
+
+static bool cpu_wait_fence(Device *device, Fence *fence, int timeout_ms, bool *reached,
+                           Error *error) {
+    (void)device, (void)fence, (void)timeout_ms, (void)error;
+    *reached = true;
+    return true;
+}
+
+static bool cpu_norm(Device *device, const NormOp *op, Error *error) {
+    (void)error;
+    CpuDevice *cpu = (CpuDevice *)device;
+    team_run(&cpu->team, cpu->kernels->norm, &(GatherOp){.op = *op});
+    return true;
+}
+
+static bool cpu_attention(Device *device, const AttentionOp *op, Error *error) {
+    CpuDevice *cpu = (CpuDevice *)device;
+    if (!cpu_require_f32(op->dtype, error))
+        return false;
+    team_run(&cpu->team, cpu->kernels->attention, op);
+    return true;
+}
+
+static void scatter_job(const void *arguments, const Worker *worker) {
+    const ScatterOp *op = arguments;
+    size_t row_bytes = op->width * dtype_bytes(op->dtype);
+    int row, end;
+    for (worker_share(worker, op->rows, &row, &end); row < end; row++)
+        memcpy((char *)op->output + op->slots[row] * row_bytes,
+               (const char *)op->input + row * row_bytes, row_bytes);
+}
+
+static bool cpu_scatter(Device *device, const ScatterOp *op, Error *error) {
+    (void)error;
+    team_run(&((CpuDevice *)device)->team, scatter_job, op);
+    return true;
+}
+
+static bool cpu_select(Device *device, const SelectOp *op, Error *error) {
+    (void)error;
+    CpuDevice *cpu = (CpuDevice *)device;
+    assert(op->scratch.bytes >= cpu_sizes.select_scratch_bytes(
+                                    op->rows, op->vocabulary, op->max_candidates, device->threads));
+    team_run(&cpu->team, cpu->kernels->select, op);
+    return true;
+}
+
+const Backend cpu_backend = {
+    .name = "cpu",
+    .sizes = &cpu_sizes,
+    .open = cpu_open,
+    .close = cpu_close,
+    .adopt_thread = cpu_adopt_thread,
+    .alloc = cpu_alloc,
+    .release = cpu_release,
+    .alloc_host = cpu_alloc_host,
+    .release_host = cpu_release_host,
+    .upload = cpu_copy,
+    .download = cpu_copy,
+    .copy = cpu_copy,
+    .load_matrix = cpu_load_matrix,
+    .finish = cpu_finish,
+    .check = cpu_finish,
+    .create_fence = cpu_create_fence,
+    .destroy_fence = cpu_destroy_fence,
+    .record_fence = cpu_record_fence,
+    .wait_fence = cpu_wait_fence,
+    .norm = cpu_norm,
+    .linear = cpu_linear,
+    .attention = cpu_attention,
+    .scatter = cpu_scatter,
+    .select = cpu_select,
+};

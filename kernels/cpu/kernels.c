@@ -1,0 +1,9 @@
+/* The kernels are static functions in headers so that each build of this file has its own. */
+#include "kernels/cpu/kernels.h"
+
+#include "kernels/cpu/attention.h"
+#include "kernels/cpu/logits.h"
+#include "kernels/cpu/matmul.h"
+#include "kernels/cpu/norm.h"
+
+const CpuKernels KERNEL_TABLE = {norm_job, matmul_job, attention_job, select_job};

@@ -1,0 +1,21 @@
+/* Products of many rows, through oneDNN. It always gets the same number of rows, so a model needs
+ * one primitive for each kind of layer, whatever its batches. Below that number oneDNN is slower
+ * than matmul.h, because it does not fetch weights ahead. */
+#pragma once
+
+#include "base/error.h"
+#include "kernels/cpu/team.h"
+#include "kernels/ops.h"
+
+enum { ONEDNN_ROWS = 512, ONEDNN_THREAD_SCRATCH_BYTES = 1 << 20 };
+
+typedef struct Onednn Onednn;
+
+/* The team must outlive it. One thread at a time. */
+Onednn *onednn_create(const Team *team, Error *error);
+void onednn_destroy(Onednn *onednn);
+
+/* Computes the op's first ONEDNN_ROWS rows, ignoring its norm and row_index. `ran` is false, and
+ * nothing is written, if oneDNN has no fast kernel for packed weights within the op's scratch.
+ * Version 2 has none without AVX-512. */
+bool onednn_multiply(Onednn *onednn, const LinearOp *op, bool *ran, Error *error);

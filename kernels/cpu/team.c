@@ -1,0 +1,58 @@
+#include "kernels/cpu/team.h"
+
+#include <omp.h>
+#include <sched.h>
+#include <stdint.h>
+
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
+
+static void flush_denormals(void) {
+#if defined(__x86_64__)
+    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#elif defined(__aarch64__)
+    uint64_t control, flush_to_zero = 1 << 24;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control | flush_to_zero));
+#endif
+}
+
+/* A refusal, as when a container's processors change, costs only speed. */
+static void pin_thread(int cpu) {
+    static _Thread_local int pinned_cpu = -1;
+    if (cpu == pinned_cpu)
+        return;
+    pinned_cpu = cpu;
+    cpu_set_t *set = CPU_ALLOC(cpu + 1);
+    if (!set)
+        return;
+    size_t bytes = CPU_ALLOC_SIZE(cpu + 1);
+    CPU_ZERO_S(bytes, set);
+    CPU_SET_S(cpu, bytes, set);
+    (void)sched_setaffinity(0, bytes, set);
+    CPU_FREE(set);
+}
+
+void team_adopt(Team *team) {
+    team->adopted = true;
+    team->leader = pthread_self();
+    team_run(team, NULL, NULL);
+}
+
+/* Threads are placed in every job: after a smaller team, such as oneDNN may ask for, OpenMP starts
+ * new ones, and those inherit the leader's single processor. */
+void team_run(const Team *team, Job *job, const void *arguments) {
+    bool place = team->adopted && pthread_equal(team->leader, pthread_self());
+    atomic_int claimed = 0;
+#pragma omp parallel num_threads(team->threads)
+    {
+        Worker worker = {omp_get_thread_num(), omp_get_num_threads(), &claimed};
+        if (place)
+            flush_denormals();
+        if (place && team->cpus)
+            pin_thread(team->cpus[worker.thread]);
+        if (job)
+            job(arguments, &worker);
+    }
+}
