@@ -1,2 +1,6 @@
 transport = declare_dependency(
-  link_with: static_library('transport', 'local.c', dependencies: kernels), dependencies: kernels)
+  link_with: static_library('transport', 'local.c', 'probe.c', dependencies: kernels),
+  dependencies: kernels)
+
+# NCCL's transport lives in the CUDA module.
+cuda_host_sources += files('nccl.c')

@@ -14,8 +14,9 @@ if build_cudasim
     arguments: ['-sfr', '@INPUT@', '@OUTPUT@'])
 
   cudasim_standins = static_library('standins', 'cublaslt.cpp', 'devices.cpp', 'graphs.cpp',
-    'launch.cpp', 'machine.cpp', 'matmul.cpp', 'memory.cpp', 'schedule.cpp', 'streams.cpp',
-    dependencies: cudasim_dependencies, override_options: cudasim_options)
+    'launch.cpp', 'machine.cpp', 'matmul.cpp', 'memory.cpp', 'nccl.cpp', 'rendezvous.cpp',
+    'schedule.cpp', 'streams.cpp', dependencies: cudasim_dependencies,
+    override_options: cudasim_options)
   cudasim_product = static_library('product', cuda_host_sources,
     cuda_as_cpp.process(cuda_sources), cpp_args: cudasim_kernel_args,
     dependencies: cudasim_dependencies, override_options: cudasim_options)

@@ -1,0 +1,208 @@
+/* NCCL's calls, for non-blocking communicators and point-to-point transfers. What a call starts
+ * takes effect only when ncclCommGetAsyncError reports its end. */
+#include <algorithm>
+#include <cstring>
+
+#include "tests/cudasim/memory.h"
+#include "tests/cudasim/rendezvous.h"
+
+using namespace cudasim;
+
+namespace {
+
+constexpr size_t COMMUNICATOR_BYTES = 64 * MIB, CONNECTION_BYTES = 12 * MIB;
+constexpr uint64_t MOST_POLLS = 3;
+
+struct Group {
+    int depth;
+    std::vector<std::shared_ptr<Batch>> batches;
+    bool failed;
+};
+thread_local Group group;
+
+std::deque<Clique> &cliques() {
+    static auto *all = new std::deque<Clique>;
+    return *all;
+}
+
+ncclResult_t nccl_call(const char *name, const std::function<void()> &body) {
+    cudaError_t result = call(name, body);
+    if (result == cudaSuccess)
+        return ncclSuccess;
+    group.failed = group.depth > 0;
+    return result == cudaErrorInvalidValue ? ncclInvalidUsage : ncclUnhandledCudaError;
+}
+
+void take_memory(ncclComm &comm, size_t bytes) {
+    require_no_waiting_transfer();
+    charge(*comm.gpu, bytes);
+    comm.device_bytes += bytes;
+}
+
+void begin_progress(ncclComm &comm) {
+    comm.in_progress = true;
+    comm.polls_left = draw(MOST_POLLS);
+}
+
+/* Creating a communicator and first using an edge both wait for the peers' own calls. */
+bool peers_arrived(const ncclComm &comm) {
+    const std::vector<ncclComm *> &members = comm.clique->members;
+    if (!comm.posted)
+        return std::count(members.begin(), members.end(), nullptr) == 0;
+    return std::all_of(comm.posted->halves.begin(), comm.posted->halves.end(),
+                       [&](const Half &half) {
+                           const Edge &edge = edge_of(comm, half);
+                           return edge.sender_connected && edge.receiver_connected;
+                       });
+}
+
+void make_progress(ncclComm &comm) {
+    if (comm.polls_left > 0) {
+        comm.polls_left--;
+    } else if (comm.in_progress && peers_arrived(comm)) {
+        if (comm.posted)
+            launch_batch(comm.posted);
+        comm.posted = nullptr;
+        comm.in_progress = false;
+    }
+}
+
+void post(const std::shared_ptr<Batch> &batch) {
+    ncclComm &comm = alive(batch->comm);
+    int own_balance = 0;
+    for (const Half &half : batch->halves) {
+        Edge &edge = edge_of(comm, half);
+        bool &connected = half.sends ? edge.sender_connected : edge.receiver_connected;
+        if (half.peer == comm.rank)
+            own_balance += half.sends ? 1 : -1;
+        else if (!connected)
+            take_memory(comm, CONNECTION_BYTES);
+        connected = true;
+    }
+    require(own_balance == 0, "a send to oneself needs its receive in the same group");
+    comm.posted = batch;
+    begin_progress(comm);
+}
+
+Batch &batch_for(ncclComm &comm, Stream &stream) {
+    for (const std::shared_ptr<Batch> &batch : group.batches)
+        if (batch->comm == &comm) {
+            require(batch->stream == &stream, "one stream for each communicator is simulated");
+            return *batch;
+        }
+    return *group.batches.emplace_back(std::make_shared<Batch>(Batch{&comm, &stream, {}, {}}));
+}
+
+ncclResult_t add_half(const char *name, Half half, ncclDataType_t type, ncclComm_t comm,
+                      cudaStream_t stream) {
+    return nccl_call(name, [&] {
+        require(group.depth > 0, "only grouped transfers are simulated");
+        require(type == ncclUint8, "only bytes are simulated");
+        require(!alive(comm).in_progress, "the communicator's last call is still in progress");
+        require_current(*comm->gpu);
+        require_not_capturing(use_stream(stream));
+        require(half.peer >= 0 && half.peer < (int)comm->clique->members.size(), "no such peer");
+        if (half.bytes > 0)
+            require_device_range(*comm->gpu, half.buffer, half.bytes, "the buffer");
+        half.batch = &batch_for(*comm, *stream);
+        half.batch->halves.push_back(half);
+    });
+}
+
+Clique &clique_for(const ncclUniqueId &id, int ranks, int rank) {
+    size_t number = 0;
+    memcpy(&number, &id, sizeof number);
+    require(number >= 1 && number <= cliques().size(), "the id is not from ncclGetUniqueId");
+    Clique &clique = cliques()[number - 1];
+    require(rank >= 0 && rank < ranks, "no such rank");
+    if (clique.members.empty())
+        clique.members.resize(ranks);
+    require(ranks == (int)clique.members.size() && !clique.members[rank],
+            "the ranks disagree on their count, or one came twice");
+    for (const ncclComm *member : clique.members)
+        require(!member || member->gpu != &current_gpu(), "wrong device: two ranks share a GPU");
+    return clique;
+}
+
+} // namespace
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId) {
+    return nccl_call(__func__, [&] {
+        cliques().emplace_back();
+        size_t number = cliques().size();
+        *uniqueId = {};
+        memcpy(uniqueId, &number, sizeof number);
+    });
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
+                                    ncclConfig_t *config) {
+    ncclResult_t result = nccl_call(__func__, [&] {
+        require(config && config->size == sizeof *config && config->blocking == 0,
+                "only non-blocking communicators are simulated");
+        Clique &clique = clique_for(commId, nranks, rank);
+        ncclComm &created = *create_handle<ncclComm>();
+        created.gpu = &current_gpu();
+        created.clique = &clique;
+        created.rank = rank;
+        take_memory(created, COMMUNICATOR_BYTES);
+        begin_progress(created);
+        *comm = clique.members[rank] = &created;
+    });
+    return result == ncclSuccess ? ncclInProgress : result;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError) {
+    return nccl_call(__func__, [&] {
+        make_progress(alive(comm));
+        *asyncError = comm->in_progress ? ncclInProgress : ncclSuccess;
+    });
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+    return nccl_call(__func__, [&] {
+        abandon_batches(alive(comm));
+        comm->gpu->used_bytes -= comm->device_bytes;
+        comm->alive = false;
+    });
+}
+
+ncclResult_t ncclGroupStart() {
+    return nccl_call(__func__, [] { group.depth++; });
+}
+
+ncclResult_t ncclGroupEnd() {
+    Group ended = group;
+    if (group.depth > 1)
+        group.depth--;
+    else
+        group = {};
+    ncclResult_t result = nccl_call(__func__, [&] {
+        require(ended.depth > 0, "no group is open");
+        if (ended.failed)
+            throw Failure{cudaErrorInvalidValue, last_reason()};
+        if (ended.depth == 1)
+            std::for_each(ended.batches.begin(), ended.batches.end(), post);
+    });
+    return result == ncclSuccess && ended.depth == 1 ? ncclInProgress : result;
+}
+
+ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+    Half half = {true, peer, const_cast<void *>(sendbuff), count, nullptr, false};
+    return add_half(__func__, half, datatype, comm, stream);
+}
+
+ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+    Half half = {false, peer, recvbuff, count, nullptr, false};
+    return add_half(__func__, half, datatype, comm, stream);
+}
+
+const char *ncclGetErrorString(ncclResult_t result) {
+    return result == ncclInvalidUsage ? "invalid usage" : "unhandled cuda error";
+}
+
+const char *ncclGetLastError(ncclComm_t /*comm*/) {
+    return last_reason().c_str();
+}
