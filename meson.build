@@ -30,8 +30,9 @@ if build_cuda
 endif
 cudasim_module = []
 if build_cudasim
-  cudasim_module = shared_module('layerspan-cudasim', name_prefix: '', dependencies: cudasim,
-    link_language: 'cpp', link_args: cuda_link_args, link_depends: cuda_exports)
+  cudasim_module = shared_module('layerspan-cudasim', cuda_host_sources, name_prefix: '',
+    dependencies: cudasim, link_language: 'cpp', link_args: cuda_link_args,
+    link_depends: cuda_exports)
 endif
 
 subdir('tests')

@@ -1,0 +1,81 @@
+#include <cublasLt.h>
+
+#include "tests/cudasim/checks/standins.h"
+
+#define assert_blas(call) ck_assert_int_eq((call), CUBLAS_STATUS_SUCCESS)
+
+namespace {
+
+/* D (2x2) = relu(A' B + C + bias), with A and B 3x2. */
+struct Product {
+    cudaDataType a_type = CUDA_R_32F, b_type = CUDA_R_32F, d_type = CUDA_R_32F;
+    uint64_t b_rows = 3;
+    size_t a_offset = 0;
+    float result[4] = {};
+
+    cublasStatus_t run() {
+        cudaStream_t stream = stream_on(0);
+        const float inputs[][6] = {{1, 2, 3, 4, 5, 6}, {1, 0, -1, 2, 1, 0}, {1, 9, 1, 1}, {0, 100}};
+        float *device[4];
+        for (int i = 0; i < 4; i++) {
+            device[i] = device_floats(16);
+            assert_cuda(cudaMemcpyAsync(device[i], inputs[i], sizeof inputs[i],
+                                        cudaMemcpyHostToDevice, stream));
+        }
+        cublasLtHandle_t handle = nullptr;
+        cublasLtMatmulDescOpaque_t op;
+        cublasLtMatrixLayoutOpaque_t a, b, d;
+        const int32_t transpose = CUBLAS_OP_T, epilogue = CUBLASLT_EPILOGUE_RELU_BIAS;
+        assert_blas(cublasLtCreate(&handle));
+        assert_blas(cublasLtMatmulDescInit(&op, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+        assert_blas(
+            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_TRANSA, &transpose, 4));
+        assert_blas(
+            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
+        assert_blas(
+            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &device[3], 8));
+        assert_blas(cublasLtMatrixLayoutInit(&a, a_type, 3, 2, 3));
+        assert_blas(cublasLtMatrixLayoutInit(&b, b_type, b_rows, 2, 3));
+        assert_blas(cublasLtMatrixLayoutInit(&d, d_type, 2, 2, 2));
+        const float one = 1;
+        cublasStatus_t status =
+            cublasLtMatmul(handle, &op, &one, device[0] + a_offset, &a, device[1], &b, &one,
+                           device[2], &d, device[2], &d, nullptr, nullptr, 0, stream);
+        assert_cuda(
+            cudaMemcpyAsync(result, device[2], sizeof result, cudaMemcpyDeviceToHost, stream));
+        assert_cuda(cudaStreamSynchronize(stream));
+        return status;
+    }
+};
+
+void assert_rejected(Product product, const char *reason) {
+    cublasStatus_t status = product.run();
+    ck_assert_int_ne(status, CUBLAS_STATUS_SUCCESS);
+    assert_contains(cublasLtGetStatusString(status), reason);
+}
+
+} // namespace
+
+START_TEST(a_product_is_column_major) {
+    Product product;
+    assert_blas(product.run());
+    const float by_hand[] = {0, -2 + 9 + 100, 4 + 1, 13 + 1 + 100};
+    for (int i = 0; i < 4; i++)
+        ck_assert_float_eq(product.result[i], by_hand[i]);
+}
+END_TEST
+
+START_TEST(bad_arguments_are_refused) {
+    assert_rejected({CUDA_R_16F, CUDA_R_32F}, "combination of types");
+    assert_rejected({CUDA_R_32F, CUDA_R_32F, CUDA_R_16F}, "combination of types");
+    assert_rejected({CUDA_R_16BF, CUDA_R_16BF}, "sm_80");
+    assert_rejected({CUDA_R_16F, CUDA_R_16F, CUDA_R_16F}, "reductions");
+    assert_rejected({CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, 2}, "shapes");
+    assert_rejected({CUDA_R_32F, CUDA_R_32F, CUDA_R_32F, 3, 1}, "aligned");
+}
+END_TEST
+
+void add_cublaslt_tests(TCase *tests) {
+    tcase_add_test(tests, a_product_is_column_major);
+    tcase_add_test(tests, bad_arguments_are_refused);
+}
