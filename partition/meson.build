@@ -4,7 +4,7 @@ libconfig = dependency('libconfig', include_type: 'system')
 # The compiler does not list an .incbin file as a dependency, so its digest goes into the command.
 cards_file = meson.project_source_root() / 'configs/devices/cards.cfg'
 cards_digest = import('fs').hash(cards_file, 'sha1')
-configure_file(input: cards_file, output: 'cards.cfg', copy: true)
+configure_file(input: cards_file, output: 'cards.cfg', configuration: {'': ''}) # to notice changes
 
 partition = declare_dependency(
   link_with: static_library('partition', 'cards.c', 'search.c', 'topology.c',

@@ -1,0 +1,82 @@
+/* Rules that the fixtures do not reach. Expected values follow Transformers' documentation. */
+#include "runtime/decode/rules.h"
+#include "tests/support/test.h"
+
+static const Description model = {.vocabulary = 100, .positions = 64};
+
+static bool read_text(const char *text, Generation *generation, Error *error) {
+    json_auto_t *config = json_loads(text, 0, NULL);
+    ck_assert_ptr_nonnull(config);
+    return generation_read(config, &model, generation, error);
+}
+
+static void assert_banned(const char *config, const int32_t *tokens, int length,
+                          const int32_t *expected, int count) {
+    Generation generation;
+    SelectRule rule;
+    Error error;
+    int32_t words[64], used = 0;
+    assert_ok(read_text(config, &generation, &error), error);
+    rules_for_row(&generation, (History){tokens, length, 1}, &rule, words, &used);
+    ck_assert_int_eq(rule.banned, count);
+    ck_assert_mem_eq(words, expected, count * sizeof *words);
+    ck_assert_int_le(used, rules_max_words(&generation, length));
+}
+
+START_TEST(bad_words_ban_their_last_token) {
+    const char *config = "{\"eos_token_id\": 2, \"bad_words_ids\": [[2], [9], [5, 6, 7], [4, 8]]}";
+    assert_banned(config, (int32_t[]){1, 5, 6}, 3, (int32_t[]){9, 7}, 2);
+    assert_banned(config, (int32_t[]){1, 6}, 2, (int32_t[]){9}, 1);
+}
+END_TEST
+
+START_TEST(suppressed_tokens_include_the_end) {
+    assert_banned("{\"eos_token_id\": 2, \"suppress_tokens\": [2, 3]}", (int32_t[]){1}, 1,
+                  (int32_t[]){2, 3}, 2);
+}
+END_TEST
+
+START_TEST(every_end_token_waits_for_the_minimum) {
+    const char *config = "{\"eos_token_id\": [2, 3], \"min_length\": 3}";
+    assert_banned(config, (int32_t[]){1, 5}, 2, (int32_t[]){2, 3}, 2);
+    assert_banned(config, (int32_t[]){1, 5, 6}, 3, (int32_t[]){0}, 0);
+}
+END_TEST
+
+START_TEST(lengths_follow_transformers) {
+    Generation generation;
+    Error error;
+    assert_ok(read_text("{\"max_length\": null}", &generation, &error), error);
+    ck_assert_int_eq(generation_max_length(&generation, 5), 25);
+    ck_assert_int_eq(generation_max_length(&generation, 60), 64);
+    assert_ok(read_text("{\"max_length\": 30}", &generation, &error), error);
+    ck_assert_int_eq(generation_max_length(&generation, 5), 30);
+    assert_ok(read_text("{\"max_length\": 30, \"max_new_tokens\": 40}", &generation, &error), error);
+    ck_assert_int_eq(generation_max_length(&generation, 5), 45);
+    ck_assert_int_eq(generation_max_length(&generation, 60), 65);
+}
+END_TEST
+
+START_TEST(settings_that_cannot_be_honoured_are_refused) {
+    Generation generation;
+    Error error;
+    assert_ok(read_text("{\"typical_p\": 1.0, \"num_beam_groups\": 1}", &generation, &error), error);
+    assert_fails(read_text("{\"typical_p\": 0.9}", &generation, &error), error, STATUS_INVALID,
+                 "typical_p is not supported");
+    assert_fails(read_text("{\"num_beams\": 0}", &generation, &error), error, STATUS_INVALID,
+                 "num_beams must be a number from 1 to 32");
+    assert_fails(read_text("{\"forced_bos_token_id\": 100}", &generation, &error), error,
+                 STATUS_INVALID, "forced_bos_token_id must be a number from 0 to 99");
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("decode");
+    TCase *tests = test_add_case(suite, "generation");
+    tcase_add_test(tests, bad_words_ban_their_last_token);
+    tcase_add_test(tests, suppressed_tokens_include_the_end);
+    tcase_add_test(tests, every_end_token_waits_for_the_minimum);
+    tcase_add_test(tests, lengths_follow_transformers);
+    tcase_add_test(tests, settings_that_cannot_be_honoured_are_refused);
+    return suite;
+}

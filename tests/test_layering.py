@@ -1,0 +1,46 @@
+"""Includes go one way, and family names stay in their folder."""
+
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+RUNTIME = (
+    "include config hub checkpoint tokenizer model decode schedule transport plan execute engine cli"
+)
+ORDER = ["base", "kernels", "partition", *(f"runtime/{name}" for name in RUNTIME.split())]
+
+
+def sources(folder):
+    suffixes = {".c", ".h", ".cc", ".cu", ".cuh"}
+    return [path for path in (ROOT / folder).rglob("*") if path.suffix in suffixes]
+
+
+def includes(path):
+    return re.findall(r'^#\s*include "([^"]+)"', path.read_text(), re.MULTILINE)
+
+
+class Layering(unittest.TestCase):
+    def test_every_runtime_folder_has_its_place(self):
+        folders = {path.name for path in (ROOT / "runtime").iterdir() if path.is_dir()}
+        self.assertEqual(folders, set(RUNTIME.split()))
+
+    def test_includes_go_one_way(self):
+        for rank, folder in enumerate(ORDER):
+            allowed = [folder, "runtime/include"] if folder == "runtime/cli" else ORDER[: rank + 1]
+            self.assertTrue(sources(folder))
+            for path in sources(folder):
+                for name in includes(path):
+                    with self.subTest(file=str(path.relative_to(ROOT)), include=name):
+                        self.assertTrue(name.startswith(tuple(f"{a}/" for a in allowed)))
+
+    def test_only_tables_name_families(self):
+        tables = (ROOT / "runtime/model/families", ROOT / "runtime/tokenizer")
+        for path in (path for folder in ORDER for path in sources(folder)):
+            if path.parent not in tables:
+                code = re.sub(r"/\*.*?\*/|//[^\n]*", "", path.read_text(), flags=re.DOTALL)
+                self.assertNotRegex(code.lower(), r"nllb|m2m|bart|gpt", path)
+
+
+if __name__ == "__main__":
+    unittest.main()
