@@ -9,3 +9,8 @@ subdir('transport')
 subdir('partition')
 subdir('decode')
 subdir('schedule')
+subdir('engine')
+
+python = find_program('python3')
+subdir('cli')
+test('layering', python, args: files('test_layering.py'))

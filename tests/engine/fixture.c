@@ -1,0 +1,50 @@
+#include "tests/engine/fixture.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const names[FIXTURE_COUNT] = {"nllb", "m2m100", "bart", "gpt2"};
+
+static const char *path_of(int fixture, const char *file) {
+    static char path[PATH_MAX];
+    const char *folder = getenv("TEST_FIXTURES");
+    snprintf(path, sizeof path, "%s/%s/%s", folder ? folder : FIXTURES, names[fixture], file);
+    return path;
+}
+
+json_t *fixture_expected(int fixture) {
+    json_error_t problem;
+    json_t *expected = json_load_file(path_of(fixture, "expected.json"), JSON_ALLOW_NUL, &problem);
+    ck_assert_msg(expected, "%s", problem.text);
+    return expected;
+}
+
+static void set(LayerspanOptions *options, const char *flag, const char *value) {
+    LayerspanError error;
+    assert_ok(layerspan_options_set(options, flag + strlen("--"), value, &error), error);
+}
+
+LayerspanOptions *fixture_options(int fixture, const json_t *flags) {
+    LayerspanError error;
+    LayerspanOptions *options = layerspan_options_create(&error);
+    assert_ok(options, error);
+    set(options, "--model", path_of(fixture, ""));
+    set(options, "--raw", "true");
+    const char *placement = getenv("TEST_OPTIONS");
+    char words[512], *rest = words;
+    snprintf(words, sizeof words, "%s", placement ? placement : "--devices cpu --dtype f32");
+    while (rest) {
+        const char *flag = strsep(&rest, " ");
+        set(options, flag, strsep(&rest, " "));
+    }
+    for (size_t i = 0; i < json_array_size(flags); i += 2)
+        set(options, json_string_value(json_array_get(flags, i)),
+            json_string_value(json_array_get(flags, i + 1)));
+    return options;
+}
+
+bool fixture_runs_in_f32(const LayerspanOptions *options) {
+    const char *dtype = layerspan_options_get(options, "dtype");
+    return dtype && strcmp(dtype, "f32") == 0;
+}

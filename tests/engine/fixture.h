@@ -1,0 +1,19 @@
+/* The trained fixtures, on the placement that the environment names:
+ *   TEST_OPTIONS    flags for every run, such as "--devices cuda:0,cuda:1 --stages 2 --dtype f32"
+ *   TEST_FIXTURES   the fixtures' folder, when the test has been moved to another machine */
+#pragma once
+
+#include <jansson.h>
+
+#include "runtime/include/layerspan.h"
+#include "tests/support/test.h"
+
+enum { FIXTURE_COUNT = 4 };
+
+/* The fixture's expected.json. */
+json_t *fixture_expected(int fixture);
+
+/* Its model with --raw, TEST_OPTIONS and then `flags`, a JSON array of words or NULL. */
+LayerspanOptions *fixture_options(int fixture, const json_t *flags);
+
+bool fixture_runs_in_f32(const LayerspanOptions *options);

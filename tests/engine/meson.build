@@ -1,0 +1,38 @@
+engine_tests = {}
+foreach name : ['logits', 'fixtures']
+  engine_tests += {name: executable('test_' + name, 'test_@0@.c'.format(name), 'fixture.c',
+    dependencies: [engine, test_support], link_language: 'cpp')}
+endforeach
+
+cpu_placements = {
+  'one stage': '--devices cpu --dtype f32',
+  'two stages': '--devices cpu,cpu --stages 2 --threads 2 --dtype f32',
+  'three stages on two places': '--devices cpu,cpu --stages 3 --threads 2 --dtype f32',
+  'five stages': '--devices cpu,cpu,cpu,cpu,cpu --stages 5 --threads 5 --dtype f32',
+}
+foreach title, options : cpu_placements
+  foreach name, program : engine_tests
+    test(name + ', ' + title, program, env: {'TEST_OPTIONS': options}, timeout: 600)
+  endforeach
+endforeach
+
+# Each has its options, its simulator settings, and the stride through the fixtures' cases.
+gpu_placements = {
+  'two GPUs, f32': ['--devices cuda:0,cuda:1 --stages 2 --dtype f32', ['CUDASIM_SEED=1'], 1],
+  'two GPUs, f16': ['--devices cuda:0,cuda:1 --stages 2 --dtype f16', ['CUDASIM_SEED=2'], 3],
+  'two GPUs, bf16': ['--devices cuda:0,cuda:1 --stages 2 --dtype bf16',
+    ['CUDASIM_SEED=3', 'CUDASIM_CAPABILITY=80'], 100],
+  'there and back': ['--devices cuda:1,cuda:2,cuda:1 --stages 3 --dtype f32',
+    ['CUDASIM_SEED=4'], 100],
+  'NCCL within one GPU': ['--devices cuda:0 --stages 3 --transport nccl --dtype f32',
+    ['CUDASIM_SEED=5'], 100],
+  'GPUs and the CPU': ['--devices cuda:0,cpu,cuda:1 --stages 4 --threads 1 --dtype f32',
+    ['CUDASIM_SEED=6'], 100],
+}
+foreach title, placement : build_cudasim ? gpu_placements : {}
+  foreach name, program : engine_tests
+    test(name + ', ' + title, program, suite: 'sim', depends: cudasim_module, timeout: 900,
+      env: placement[1] + ['TEST_OPTIONS=' + placement[0], 'TEST_CASE_STRIDE=@0@'.format(placement[2]),
+        'LAYERSPAN_CUDA_MODULE=' + cudasim_module.full_path()])
+  endforeach
+endforeach
