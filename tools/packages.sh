@@ -2,8 +2,8 @@
 # The Debian and Ubuntu packages that the project needs, for ./run and .ci/run to source.
 
 build_packages=(gcc g++ meson ninja-build pkg-config ca-certificates check libconfig-dev
-    libcurl4-openssl-dev libdnnl-dev libhwloc-dev libicu-dev libjansson-dev libminizip-dev
-    libsentencepiece-dev libssl-dev zlib1g-dev)
+    libcurl4-openssl-dev libdnnl-dev libhwloc-dev libicu-dev libjansson-dev
+    libsentencepiece-dev libssl-dev)
 test_packages=(libopenblas-dev python3 xz-utils)
 
 install_packages() {
