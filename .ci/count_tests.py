@@ -12,7 +12,9 @@ def main() -> int:
         log = Path(build, "meson-logs/testlog.json").read_text()
         tests = [json.loads(line) for line in log.splitlines()]
         passed += sum(test["result"] == "OK" for test in tests)
-        problems += [f"{test['name']}: {test['result']}" for test in tests if test["result"] != "OK"]
+        problems += [
+            f"{test['name']}: {test['result']}" for test in tests if test["result"] != "OK"
+        ]
         if not any("sim" in test["name"].split(" / ")[0] for test in tests):
             problems.append(f"{build} ran no simulation test")
     for problem in problems:

@@ -63,8 +63,12 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="an NLLB checkpoint's folder")
     parser.add_argument("text", type=Path, help="English sentences, one a line")
-    parser.add_argument("converted", type=Path, help="where CTranslate2's copy is, or is to be made")
-    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/layerspan")
+    parser.add_argument(
+        "converted", type=Path, help="where CTranslate2's copy is, or is to be made"
+    )
+    parser.add_argument(
+        "--program", type=Path, default=Path(__file__).parents[1] / "build/layerspan"
+    )
     parser.add_argument("--devices", default="cpu")
     parser.add_argument("--sentences", type=int, default=32)
     parser.add_argument("--beams", type=int, default=4)

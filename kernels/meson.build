@@ -4,4 +4,4 @@ subdir('check')
 
 kernels = declare_dependency(
   link_with: static_library('module', 'module.c', dependencies: [base, cc.find_library('dl')]),
-  dependencies: [get_variable('cpu_kernels', disabler()), cuda_sizes])
+  dependencies: [cpu_kernels, cuda_sizes])

@@ -38,7 +38,9 @@ class Checkpoints(CommandTest):
         self.assert_model_refused(untied, "lacks lm_head.weight")
 
     def test_unsupported(self):
-        self.assert_model_refused(self.copy_fixture("gpt2", model_type="bert"), '"bert" is not supp')
+        self.assert_model_refused(
+            self.copy_fixture("gpt2", model_type="bert"), '"bert" is not supp'
+        )
         variant = self.copy_fixture("gpt2", scale_attn_by_inverse_layer_idx=True)
         self.assert_model_refused(variant, "scale_attn_by_inverse_layer_idx: only false")
         self.assert_model_refused(self.copy_fixture("gpt2", n_head=0), "n_head: must be a whole")

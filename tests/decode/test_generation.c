@@ -51,7 +51,8 @@ START_TEST(lengths_follow_transformers) {
     ck_assert_int_eq(generation_max_length(&generation, 60), 64);
     assert_ok(read_text("{\"max_length\": 30}", &generation, &error), error);
     ck_assert_int_eq(generation_max_length(&generation, 5), 30);
-    assert_ok(read_text("{\"max_length\": 30, \"max_new_tokens\": 40}", &generation, &error), error);
+    assert_ok(read_text("{\"max_length\": 30, \"max_new_tokens\": 40}", &generation, &error),
+              error);
     ck_assert_int_eq(generation_max_length(&generation, 5), 45);
     ck_assert_int_eq(generation_max_length(&generation, 60), 65);
 }
@@ -60,7 +61,8 @@ END_TEST
 START_TEST(settings_that_cannot_be_honoured_are_refused) {
     Generation generation;
     Error error;
-    assert_ok(read_text("{\"typical_p\": 1.0, \"num_beam_groups\": 1}", &generation, &error), error);
+    assert_ok(read_text("{\"typical_p\": 1.0, \"num_beam_groups\": 1}", &generation, &error),
+              error);
     assert_fails(read_text("{\"typical_p\": 0.9}", &generation, &error), error, STATUS_INVALID,
                  "typical_p is not supported");
     assert_fails(read_text("{\"num_beams\": 0}", &generation, &error), error, STATUS_INVALID,

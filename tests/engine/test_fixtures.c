@@ -56,7 +56,8 @@ static int run_case(int fixture, const json_t *test) {
         const LayerspanResult *result = layerspan_job_wait(jobs[i], &error);
         assert_ok(result, error);
         if (i + count / 2 < count) {
-            LayerspanJob *late[] = {jobs[i + count / 2], create_job(engine, json_array_get(inputs, i))};
+            LayerspanJob *late[] = {jobs[i + count / 2],
+                                    create_job(engine, json_array_get(inputs, i))};
             layerspan_jobs_start(late, 2);
             layerspan_job_destroy(late[1]);
         }

@@ -95,8 +95,9 @@ START_TEST(logits_equal_transformers) {
     assert_ok(checkpoint, error);
     WeightSource *weights = weight_source_create(blueprint.program, checkpoint, &error);
     assert_ok(weights, error);
-    Driver driver = {pipeline_create(blueprint.program, &blueprint.machine, &blueprint.plan, &error),
-                     &blueprint.plan.limits};
+    Driver driver = {
+        pipeline_create(blueprint.program, &blueprint.machine, &blueprint.plan, &error),
+        &blueprint.plan.limits};
     assert_ok(driver.pipeline, error);
     assert_ok(pipeline_load(driver.pipeline, &blueprint.plan, weights, &silent, &error), error);
 
@@ -115,6 +116,7 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("logits");
-    tcase_add_loop_test(test_add_case(suite, "logits"), logits_equal_transformers, 0, FIXTURE_COUNT);
+    tcase_add_loop_test(test_add_case(suite, "logits"), logits_equal_transformers, 0,
+                        FIXTURE_COUNT);
     return suite;
 }

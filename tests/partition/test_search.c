@@ -48,7 +48,8 @@ static bool score_cuts(const Problem *problem, unsigned cuts, PartitionScore *sc
         } while (!(cuts >> layer++ & 1));
         if (layer - first < host->stages)
             return false;
-        score->shortfall_bytes += sum.bytes > host->capacity_bytes ? sum.bytes - host->capacity_bytes : 0;
+        score->shortfall_bytes +=
+            sum.bytes > host->capacity_bytes ? sum.bytes - host->capacity_bytes : 0;
         score->bottleneck_seconds = fmax(score->bottleneck_seconds, sum.seconds);
     }
     return true;

@@ -29,7 +29,8 @@ static uint64_t hash_span(const World *world, const int32_t *slots, int count, u
     return hash;
 }
 
-static void rank_tokens(uint64_t hash, const SelectRule *rule, const int32_t *words, Candidate *out) {
+static void rank_tokens(uint64_t hash, const SelectRule *rule, const int32_t *words,
+                        Candidate *out) {
     float scores[VOCABULARY];
     for (int token = 0; token < VOCABULARY; token++)
         scores[token] = -4 * random_unit(hash, token);
@@ -61,7 +62,8 @@ static void run_step(World *world, Step *step, Candidate *candidates) {
         rows += span.rows;
     }
     ck_assert_int_eq(rows, step->rows); /* no padding */
-    for (const Span *span = arrays.cross_spans; span < arrays.cross_spans + step->cross_spans; span++)
+    for (const Span *span = arrays.cross_spans; span < arrays.cross_spans + step->cross_spans;
+         span++)
         for (int row = span->first_row; row < span->first_row + span->rows; row++)
             seen[row] = hash_span(world, arrays.words + span->slots, span->past, seen[row]);
     for (int i = 0; i < step->head_rows; i++)
@@ -103,7 +105,8 @@ static bool world_turn(World *world) {
     return true;
 }
 
-static Request *make_request(const Description *model, const Generation *generation, uint64_t seed) {
+static Request *make_request(const Description *model, const Generation *generation,
+                             uint64_t seed) {
     int32_t input[POSITIONS];
     int length = 1 + (int)(random_bits(seed, 1000) % (seed % 5 ? 12 : POSITIONS));
     for (int i = 0; i < length; i++)
@@ -144,7 +147,8 @@ static void assert_same_as_alone(const Description *model, const Generation *gen
 
 START_TEST(load_changes_no_output) {
     int overlap = 1 + _i % 3;
-    Description model = {.vocabulary = VOCABULARY, .positions = POSITIONS, .encoder.layers = _i % 2};
+    Description model = {
+        .vocabulary = VOCABULARY, .positions = POSITIONS, .encoder.layers = _i % 2};
     Generation generation = {.beams = (int[]){1, 2, 4, 1, 5}[_i % 5],
                              .max_new_tokens = 14,
                              .min_new_tokens = 3,
