@@ -120,12 +120,25 @@ char *hub_cache_blob_path(const HubCache *cache, const char *etag, Error *error)
     return NULL;
 }
 
-int hub_cache_lock(const HubCache *cache, const char *etag, Error *error) {
-    AUTO_FREE char *path = memory_printf(error, "%s/%s.lock", cache->lock_folder, etag);
+static bool wait_for_lock(int lock, uint64_t size_bytes, const Reporter *reporter) {
+    const char *task = "waiting for another process's download";
+    if (reporter->progress)
+        reporter->progress(reporter->user, task, 0, size_bytes);
+    if (TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) != 0)
+        return false;
+    if (reporter->progress)
+        reporter->progress(reporter->user, task, size_bytes, size_bytes);
+    return true;
+}
+
+int hub_cache_lock(const HubCache *cache, const RemoteFile *file, const Reporter *reporter,
+                   Error *error) {
+    AUTO_FREE char *path = memory_printf(error, "%s/%s.lock", cache->lock_folder, file->etag);
     if (!path || !make_parents(path, error))
         return -1;
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
-    if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0)
+    if (lock >= 0 &&
+        (flock(lock, LOCK_EX | LOCK_NB) == 0 || wait_for_lock(lock, file->size_bytes, reporter)))
         return lock;
     cannot_write(path, error);
     if (lock >= 0)

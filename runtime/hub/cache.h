@@ -10,6 +10,7 @@
  * Functions that return a path leave it to the caller to free. */
 #pragma once
 
+#include "base/report.h"
 #include "runtime/hub/remote.h"
 
 typedef struct {
@@ -37,8 +38,9 @@ char *hub_cache_snapshot_path(const HubCache *cache, const Commit *commit, const
 /* Also makes the folder. */
 char *hub_cache_blob_path(const HubCache *cache, const char *etag, Error *error);
 
-/* Waits for the blob's lock. Gives a descriptor to close, or -1. */
-int hub_cache_lock(const HubCache *cache, const char *etag, Error *error);
+/* Takes the blob's lock, reporting any wait for it. Gives a descriptor to close, or -1. */
+int hub_cache_lock(const HubCache *cache, const RemoteFile *file, const Reporter *reporter,
+                   Error *error);
 
 /* Puts a blob into a snapshot. The caller holds its lock. */
 bool hub_cache_link(const HubCache *cache, const char *blob_path, const char *snapshot_path,

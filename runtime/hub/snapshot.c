@@ -74,7 +74,7 @@ static bool fetch(Snapshot *snapshot, const char *url, const RemoteFile *file, c
                   Error *error) {
     AUTO_FREE char *task = memory_printf(error, "downloading %s", basename(path));
     AUTO_FREE char *blob = task ? hub_cache_blob_path(&snapshot->cache, file->etag, error) : NULL;
-    int lock = blob ? hub_cache_lock(&snapshot->cache, file->etag, error) : -1;
+    int lock = blob ? hub_cache_lock(&snapshot->cache, file, &snapshot->reporter, error) : -1;
     if (lock < 0)
         return false;
     /* An earlier commit may have had the same bytes, or another process has just fetched them. */

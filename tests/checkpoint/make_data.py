@@ -1,4 +1,4 @@
-"""Writes the checkpoints in data/, with torch and safetensors. test_formats.c knows their values."""
+"""Writes the checkpoints in data/ with torch and safetensors. test_formats.c knows the values."""
 
 import json
 from collections.abc import Callable
