@@ -194,6 +194,12 @@ static bool consider(const PlanInput *input, const Plan *skeleton, int requests_
     return true;
 }
 
+/* 1, 2, 3, 4, 6, 8, 12, 16 and so on. */
+static int next_batch_size(int requests) {
+    bool power_of_two = !(requests & (requests - 1));
+    return requests + MAX(requests / (power_of_two ? 2 : 3), 1);
+}
+
 static bool consider_stages(const PlanInput *input, int stages, Trial *best, Error *error) {
     Plan skeleton = {0};
     assign_places(input->machine, stages, &skeleton);
@@ -205,7 +211,7 @@ static bool consider_stages(const PlanInput *input, int stages, Trial *best, Err
     /* The first trial is the smallest there is: one request at a time. */
     if (!consider(input, &skeleton, 1, 1, best, error))
         return false;
-    for (int requests = 1;; requests = MIN(2 * requests, max_requests)) {
+    for (int requests = 1;; requests = MIN(next_batch_size(requests), max_requests)) {
         /* A GPU step is short enough for the host's turn to matter, so the spare lane is kept
          * full too. */
         int steps = skeleton.worker_count + (on_gpu && requests == max_requests);

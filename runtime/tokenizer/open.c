@@ -21,8 +21,10 @@ static const TokenizerClass *choose_class(const Sources *sources, const char *de
     const char *name = json_string_value(json_object_get(sources->config, "tokenizer_class"));
     if (name || default_class)
         return tokenizer_class_find(name ? name : default_class, error);
+    AUTO_FREE char *json = NULL;
     AUTO_FREE char *vocab = NULL;
-    if (!repository_find(sources->repository, "vocab.json", &vocab, error))
+    if (!repository_find(sources->repository, "tokenizer.json", &json, error) ||
+        (!json && !repository_find(sources->repository, "vocab.json", &vocab, error)))
         return NULL;
     return tokenizer_class_find(vocab ? "M2M100Tokenizer" : "NllbTokenizer", error);
 }

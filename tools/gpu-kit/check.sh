@@ -1,0 +1,108 @@
+#!/usr/bin/env bash
+# Checks and times layerspan on this machine's GPUs, offline, in under 8 minutes. It goes on after
+# a failure and ends with a table. The machine needs a driver, cuBLAS and NCCL.
+#
+#   ./check.sh [FOLDER]   keeps each check's log in FOLDER (default: ./logs)
+set -uo pipefail
+kit=$(dirname "$(readlink -f "$0")")
+logs=$(readlink -f "${1:-logs}")
+mkdir -p "$logs" || exit 1
+
+# The overrides let the script itself be tried on simulated GPUs, with a small model.
+export LAYERSPAN_CUDA_MODULE=${KIT_MODULE:-$kit/bin/layerspan-cuda.so}
+model=${KIT_MODEL:-$kit/nllb-3.3b}
+deadline_seconds=465
+t4_bytes=14912MiB
+
+export TEST_FIXTURES=$kit/fixtures HF_HUB_OFFLINE=1
+libraries=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+# NCCL is often there only inside a Python environment, as part of PyTorch.
+for folder in /usr/local/cuda/lib{64,} \
+    $(python3 -c 'import nvidia; print(*nvidia.__path__)' 2>/dev/null | xargs -r -I{} find {} -name lib); do
+    libraries+=:$folder
+done
+launch=(env "LD_LIBRARY_PATH=$libraries")
+if ! printf '%s\n' "$(cat "$kit/libc/version")" "$(getconf GNU_LIBC_VERSION)" | sort -CV; then
+    launch=("$kit"/libc/ld-linux* --library-path "$kit/libc:$libraries")
+fi
+layerspan=("${launch[@]}" "$kit/bin/layerspan")
+
+table=()
+failed=0
+record() {
+    table+=("$(printf '%-7s %-44s %4s  %s' "$1" "$2" "$3" "${4:-}")")
+    echo "${table[-1]}" >&2
+    [[ $1 == ok || $1 == skipped ]] || failed=1
+}
+
+# check TITLE SECONDS COMMAND...   A line "figure: TEXT" in its output goes into the table.
+check() {
+    local title=$1 allowed=$2 start=$SECONDS result=ok
+    local log=$logs/${title//[^a-zA-Z0-9.]/-}.log left=$((deadline_seconds - SECONDS))
+    shift 2
+    ((left > 0)) || { record "NO TIME" "$title" "" && return; }
+    timeout -k 5 $((allowed < left ? allowed : left)) "$@" >"$log" 2>&1 </dev/null
+    case $? in 0) ;; 124 | 137) result=TIMEOUT ;; *) result=FAILED ;; esac
+    record $result "$title" "$((SECONDS - start))s" "$(sed -n 's/^figure: //p' "$log")"
+}
+
+# check_program TITLE SECONDS PROGRAM [VARIABLE=VALUE]...
+check_program() { check "$1" "$2" env "${@:4}" "${launch[@]}" "$kit/bin/$3"; }
+
+# check_model TITLE OUTPUT FLAGS...
+check_model() {
+    check "$1" 90 "$kit/time_model.sh" "$logs/$2.jsonl" "${layerspan[@]}" translate -m "$model" "${@:3}"
+}
+
+gpus=0
+while "${layerspan[@]}" plan -m "$kit/fixtures/gpt2" --devices cuda:$gpus >"$logs/gpu$gpus.log" 2>&1; do
+    gpus=$((gpus + 1))
+    ((gpus < 2)) || break
+done
+((gpus)) || { cat "$logs/gpu0.log" && exit 1; }
+card=$(sed -n '1s/.*(\(.*\), f16).*/\1/p' "$logs/gpu0.log")
+second=cuda:$((gpus - 1))
+pipeline="--devices cuda:0,$second --stages 2 --transport nccl"
+
+check_program "mma and ldmatrix wrappers" 20 test_wrappers
+check "kernels and links" 70 "${layerspan[@]}" doctor --full --devices "cuda:0,$second" --transport nccl
+if grep -q sm_75 "$logs/kernels-and-links.log"; then
+    record skipped "kernels, sm_75 source path" "" "this card has just run it"
+else
+    check "kernels, sm_75 source path" 40 \
+        env "LAYERSPAN_CUDA_MODULE=${KIT_MODULE:-$kit/bin/layerspan-cuda-sm75.so}" \
+        "${layerspan[@]}" doctor --full --devices cuda:0 --dtype f16
+fi
+
+check_program "logits, f32, over NCCL" 30 test_logits "TEST_OPTIONS=$pipeline --dtype f32" CK_FORK=no
+check_program "logits, f16, over NCCL" 30 test_logits "TEST_OPTIONS=$pipeline --dtype f16" CK_FORK=no
+check_program "fixtures, f32, over NCCL" 60 test_fixtures "TEST_OPTIONS=$pipeline --dtype f32" \
+    TEST_CASE_STRIDE=5 CK_FORK=no
+check_program "fixtures, f16, one stage" 40 test_fixtures "TEST_OPTIONS=--devices cuda:0 --dtype f16" \
+    CK_FORK=no
+check_program "NCCL between two processes" 40 test_peers
+
+check_model "NLLB-3.3B's shape, two T4-sized stages" two-stages \
+    --devices "cuda:0=$t4_bytes,$second=$t4_bytes" --stages 2 --transport nccl
+if ((gpus > 1)); then
+    check_model "NLLB-3.3B's shape, one card" one-card --devices "cuda:0=$t4_bytes"
+else
+    record skipped "NLLB-3.3B's shape, one card against two" "" "needs two GPUs"
+fi
+
+check_program "NCCL transport contract" 90 test_transport CK_RUN_CASE=nccl
+sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer)
+for tool in memcheck racecheck; do
+    if [[ $sanitizer ]]; then
+        check "kernels under compute-sanitizer $tool" 60 "$sanitizer" --tool $tool --error-exitcode 1 \
+            --target-processes all "${layerspan[@]}" doctor --full --devices cuda:0 --dtype f16
+    else
+        record skipped "kernels under compute-sanitizer $tool" "" "it is not installed"
+    fi
+done
+
+{
+    echo "layerspan $(cat "$kit/commit") on $gpus x $card, ${SECONDS}s"
+    printf '%s\n' "${table[@]}"
+} | tee "$logs/summary.txt"
+exit $failed
