@@ -266,12 +266,16 @@ static TCase *add_contract(Suite *suite, const char *name, int first_route, int 
     return tests;
 }
 
-/* "cpu" needs no GPU, "local" and "nccl" any GPU, and "faults" the simulation. */
+/* "cpu" needs no GPU, "local" and "nccl" any GPU, and "faults" the simulation. "pair" is the
+ * part of "nccl" that the mutants are run against. */
 Suite *test_suite(void) {
     Suite *suite = suite_create("transport");
     tcase_add_test(add_contract(suite, "cpu", 0, CPU_ROUTES), the_probe_notices_lost_data);
     add_contract(suite, "local", CPU_ROUTES, LOCAL_ROUTES);
     tcase_add_test(add_contract(suite, "nccl", LOCAL_ROUTES, COUNT_OF(routes)), nccl_refuses_a_cpu);
+
+    tcase_add_loop_test(add_case(suite, "pair"), messages_arrive_whole_and_in_order,
+                        FIRST_NCCL_PAIR * SEEDS, (FIRST_NCCL_PAIR + 1) * SEEDS);
 
     TCase *faults = add_case(suite, "faults");
     tcase_add_test(faults, the_probe_gives_up_on_a_hanging_link);

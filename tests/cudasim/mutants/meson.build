@@ -1,0 +1,28 @@
+# Each mutant is the simulated module with one bug planted. An ordinary test must catch it.
+if not build_cudasim
+  subdir_done()
+endif
+
+nccl_source = '../../../runtime/transport/nccl.c'
+# The source, the test, its case, and what the failure must say.
+mutants = {
+  'send-without-wait': [nccl_source, test_transport, 'pair', 'message \d+ differs'],
+  'receive-without-wait': [nccl_source, test_transport, 'pair', 'message \d+ differs'],
+  'swapped-sends': [nccl_source, test_transport, 'pair', 'bytes met a receive of'],
+  'wrong-device': ['../../../kernels/cuda/device.cu', test_transport, 'pair',
+    'wrong device'],
+}
+
+mutate = find_program('mutate.py')
+expect_failure = find_program('expect_failure.py')
+foreach name, mutant : mutants
+  source = custom_target(input: mutant[0],
+    output: name + (mutant[0].endswith('.cu') ? '.cpp' : '.c'),
+    command: [mutate, name, '@INPUT@', '@OUTPUT@'], build_by_default: false)
+  module = shared_module(name, source, cpp_args: cudasim_kernel_args, dependencies: cudasim,
+    override_options: cudasim_options, link_language: 'cpp', link_args: cuda_link_args,
+    build_by_default: false)
+  test(name, expect_failure, args: [mutant[3], mutant[1]], depends: module,
+    env: {'LAYERSPAN_CUDA_MODULE': module.full_path(), 'CK_RUN_CASE': mutant[2]},
+    suite: ['sim', 'mutants'], timeout: 300)
+endforeach

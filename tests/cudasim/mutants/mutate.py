@@ -1,0 +1,39 @@
+#!/usr/bin/env python3
+"""Plants one bug in a copy of a production source: mutate.py NAME SOURCE COPY."""
+
+import re
+import sys
+from pathlib import Path
+
+# Every other send is held back until the next one has gone.
+SWAPPED_SEND = """{
+    static _Thread_local Move held;
+    Move earlier = held;
+    held = earlier.source ? (Move){0} : move;
+    return !earlier.source || (queue_own_move(nccl, rank, &move, error) &&
+                               queue_own_move(nccl, rank, &earlier, error));
+}"""
+
+# A pattern that must match exactly once, and its replacement.
+MUTATIONS = {
+    "removed-barrier": (r"(warp\.attend\([^;]*;\s*)__syncthreads\(\);", r"\1"),
+    "send-without-wait": (r"order_after\(rank->gpu->transfer, rank->gpu->compute,[^)]*\)", "true"),
+    "receive-without-wait": (
+        r"order_after\(rank->gpu->compute, rank->gpu->transfer,[^)]*\)",
+        "true",
+    ),
+    "wrong-device": (r"cudaSetDevice\(device->index\)", "cudaSetDevice(0)"),
+    "swapped-sends": (r"return queue_own_move\(nccl, rank, &move, error\);", SWAPPED_SEND),
+}
+
+
+def main(name: str, source: str, copy: str) -> None:
+    pattern, replacement = MUTATIONS[name]
+    mutant, matches = re.subn(pattern, replacement, Path(source).read_text())
+    if matches != 1:
+        sys.exit(f"{source}: the pattern of {name} matches {matches} times; update {__file__}")
+    Path(copy).write_text(mutant)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
