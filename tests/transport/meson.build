@@ -6,7 +6,7 @@ test_peers = executable('test_peers', 'test_peers.c', link_with: traffic,
 
 test('transport-cpu', test_transport, env: {'CK_RUN_CASE': 'cpu'}, timeout: 300)
 if build_cudasim
-  simulated = {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()}
+  simulated = {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path(), 'TRANSPORT_MANY_SEEDS': '1'}
   runs = {
     'transport-local': [test_transport, {'CK_RUN_CASE': 'local'}],
     'transport-nccl': [test_transport, {'CK_RUN_CASE': 'nccl'}],

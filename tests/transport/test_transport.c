@@ -9,7 +9,7 @@
 #include "tests/support/test.h"
 #include "tests/transport/traffic.h"
 
-enum { SEEDS = 5, ROUNDS = 6 };
+enum { ROUNDS = 6 };
 
 typedef struct {
     bool nccl;
@@ -17,11 +17,21 @@ typedef struct {
     const char *stops;
 } Route;
 
-enum { CPU_ROUTES = 2, LOCAL_ROUTES = 7, FIRST_NCCL_PAIR = LOCAL_ROUTES };
-static const Route routes[] = {
-    {false, "abab"}, {false, "aaba"}, {false, "a0"},   {false, "0a"},
-    {false, "000"},  {false, "0a0"},  {false, "0101"}, {true, "01"},
-    {true, "0101"},  {true, "000"},   {true, "01102"}, {true, "31203"},
+/* Where each group of routes starts. The long ones repeat the first links of the short ones. */
+enum { CPU_ROUTES = 0, LOCAL_ROUTES = 2, NCCL_ROUTES = 7, LONG_ROUTES = 9, ROUTES = 12 };
+static const Route routes[ROUTES] = {
+    [CPU_ROUTES] = {false, "abab"},
+    {false, "aaba"},
+    [LOCAL_ROUTES] = {false, "a0"},
+    {false, "0a"},
+    {false, "000"},
+    {false, "0a0"},
+    {false, "0101"},
+    [NCCL_ROUTES] = {true, "01"},
+    {true, "000"},
+    [LONG_ROUTES] = {true, "0101"},
+    {true, "01102"},
+    {true, "31203"},
 };
 
 static Error error;
@@ -97,7 +107,7 @@ static bool run_traffic(int seed, int abort_after) {
 }
 
 START_TEST(messages_arrive_whole_and_in_order) {
-    open_route(routes[_i / SEEDS], _i);
+    open_route(routes[_i % ROUTES], _i);
     assert_ok(run_traffic(_i, 0), error);
 }
 END_TEST
@@ -192,7 +202,7 @@ static bool send_nothing(Transport *transport, const Transfer *transfer, const v
 }
 
 START_TEST(the_probe_gives_up_on_a_hanging_link) {
-    open_route(routes[FIRST_NCCL_PAIR], 0);
+    open_route(routes[NCCL_ROUTES], 0);
     TransportKind hanging = *kind;
     hanging.send = send_nothing;
     assert_fails(transport_probe(&hanging, links[0], &error), error, STATUS_FAILED,
@@ -254,15 +264,23 @@ static TCase *add_case(Suite *suite, const char *name) {
     return tests;
 }
 
+/* Seeds matter only to the simulation, and on a real GPU each test takes seconds to start. */
+static void add_traffic(TCase *tests, int first_route, int end_route) {
+    int seeds = getenv("TRANSPORT_MANY_SEEDS") ? 8 : 1;
+    for (int seed = 0; seed < seeds; seed++)
+        tcase_add_loop_test(tests, messages_arrive_whole_and_in_order, seed * ROUTES + first_route,
+                            seed * ROUTES + end_route);
+}
+
 static TCase *add_contract(Suite *suite, const char *name, int first_route, int end_route) {
     TCase *tests = add_case(suite, name);
+    add_traffic(tests, first_route, end_route);
     tcase_add_loop_test(tests, an_abort_during_traffic_frees_every_thread, first_route, end_route);
+    int end_short = end_route < LONG_ROUTES ? end_route : LONG_ROUTES;
     tcase_add_loop_test(tests, an_abort_frees_a_receiver_and_fails_later_transfers, first_route,
-                        end_route);
-    tcase_add_loop_test(tests, a_sender_computes_on_before_the_receive, first_route, end_route);
-    tcase_add_loop_test(tests, the_probe_passes, first_route, end_route);
-    tcase_add_loop_test(tests, messages_arrive_whole_and_in_order, first_route * SEEDS,
-                        end_route * SEEDS);
+                        end_short);
+    tcase_add_loop_test(tests, a_sender_computes_on_before_the_receive, first_route, end_short);
+    tcase_add_loop_test(tests, the_probe_passes, first_route, end_short);
     return tests;
 }
 
@@ -270,12 +288,11 @@ static TCase *add_contract(Suite *suite, const char *name, int first_route, int 
  * part of "nccl" that the mutants are run against. */
 Suite *test_suite(void) {
     Suite *suite = suite_create("transport");
-    tcase_add_test(add_contract(suite, "cpu", 0, CPU_ROUTES), the_probe_notices_lost_data);
-    add_contract(suite, "local", CPU_ROUTES, LOCAL_ROUTES);
-    tcase_add_test(add_contract(suite, "nccl", LOCAL_ROUTES, COUNT_OF(routes)), nccl_refuses_a_cpu);
-
-    tcase_add_loop_test(add_case(suite, "pair"), messages_arrive_whole_and_in_order,
-                        FIRST_NCCL_PAIR * SEEDS, (FIRST_NCCL_PAIR + 1) * SEEDS);
+    tcase_add_test(add_contract(suite, "cpu", CPU_ROUTES, LOCAL_ROUTES),
+                   the_probe_notices_lost_data);
+    add_contract(suite, "local", LOCAL_ROUTES, NCCL_ROUTES);
+    tcase_add_test(add_contract(suite, "nccl", NCCL_ROUTES, ROUTES), nccl_refuses_a_cpu);
+    add_traffic(add_case(suite, "pair"), NCCL_ROUTES, NCCL_ROUTES + 1);
 
     TCase *faults = add_case(suite, "faults");
     tcase_add_test(faults, the_probe_gives_up_on_a_hanging_link);

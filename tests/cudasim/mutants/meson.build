@@ -23,6 +23,7 @@ foreach name, mutant : mutants
     override_options: cudasim_options, link_language: 'cpp', link_args: cuda_link_args,
     build_by_default: false)
   test(name, expect_failure, args: [mutant[3], mutant[1]], depends: module,
-    env: {'LAYERSPAN_CUDA_MODULE': module.full_path(), 'CK_RUN_CASE': mutant[2]},
+    env: {'LAYERSPAN_CUDA_MODULE': module.full_path(), 'CK_RUN_CASE': mutant[2],
+      'TRANSPORT_MANY_SEEDS': '1'},
     suite: ['sim', 'mutants'], timeout: 300)
 endforeach
