@@ -1,10 +1,10 @@
 # Finds the toolkit and compiles the kernels. The modules are linked by the top meson.build.
 fs = import('fs')
 cuda_host_sources = files('sizes.c')
-cuda_kernel_sources = files()
-if fs.exists('kernels/meson.build')
-  subdir('kernels')
-endif
+cuda_kernel_sources = files('kernels.cu', 'probe.cu', 'weights.cu', 'norm.cu',
+  'matmul.cu', 'matmul_few.cu', 'matmul_library.cu',
+  'attention.cu', 'attention_short.cu', 'attention_long.cu', 'attention_plain.cu',
+  'logits.cu', 'logits_rules.cu')
 cuda_sources = files('device.cu', 'gpus.cu') + cuda_kernel_sources
 cuda_exports = files('exports.map')
 cuda_link_args = ['-Wl,--no-undefined,-z,nodelete',

@@ -33,23 +33,30 @@ struct SimtSite {
     const char *file;
     int line;
 };
-#define SIMT_CALLER                                                                                \
-    SimtSite {                                                                                     \
-        __builtin_FILE(), __builtin_LINE()                                                         \
-    }
 
-void __syncthreads(SimtSite site = SIMT_CALLER);
-void __syncwarp(SimtSite site = SIMT_CALLER);
+inline SimtSite simt_caller(const char *file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+}
+
+void __syncthreads(SimtSite site = simt_caller());
+void __syncwarp(SimtSite site = simt_caller());
 uint64_t simt_shuffle(unsigned mask, uint64_t value, int source_lane, SimtSite site);
 
 /* mma.m16n8k16 with f32 sums, on this lane's fragments. */
 void simt_mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, bool bf16,
-              SimtSite site = SIMT_CALLER);
+              SimtSite site = simt_caller());
 /* ldmatrix.m8n8.x4.b16, where this lane names `row`. */
 void simt_ldmatrix(uint32_t (&fragments)[4], const void *row, bool transpose,
-                   SimtSite site = SIMT_CALLER);
+                   SimtSite site = simt_caller());
 
 #pragma GCC visibility pop
+
+/* Stale bytes between a kernel's arguments could pass for a pointer. */
+template <typename T> inline void simt_clear_padding([[maybe_unused]] T *arguments) {
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(arguments);
+#endif
+}
 
 template <typename To, typename From> inline To simt_bit_cast(From from) {
     To to{};
@@ -58,12 +65,12 @@ template <typename To, typename From> inline To simt_bit_cast(From from) {
 }
 
 template <typename T>
-inline T __shfl_sync(unsigned mask, T value, int lane, SimtSite site = SIMT_CALLER) {
+inline T __shfl_sync(unsigned mask, T value, int lane, SimtSite site = simt_caller()) {
     return simt_bit_cast<T>(simt_shuffle(mask, simt_bit_cast<uint64_t>(value), lane, site));
 }
 
 template <typename T>
-inline T __shfl_xor_sync(unsigned mask, T value, int lane_mask, SimtSite site = SIMT_CALLER) {
+inline T __shfl_xor_sync(unsigned mask, T value, int lane_mask, SimtSite site = simt_caller()) {
     return __shfl_sync(mask, value, (int)(threadIdx.x % 32) ^ lane_mask, site);
 }
 

@@ -1,0 +1,60 @@
+/* Chooses the attention kernels, and scatters rows into the cache. */
+#include "kernels/cuda/attention.cuh"
+
+#include <algorithm>
+
+namespace {
+
+constexpr int MAX_SCATTER_THREADS = 256;
+
+struct ScatterRows {
+    ScatterOp op;
+    int row_pieces;
+};
+
+template <typename Piece> __global__ void scatter_kernel(ScatterRows job) {
+    const Piece *from = (const Piece *)job.op.input + (size_t)blockIdx.x * job.row_pieces;
+    Piece *to = (Piece *)job.op.output + (size_t)job.op.slots[blockIdx.x] * job.row_pieces;
+    for (int i = thread_index(); i < job.row_pieces; i += thread_count())
+        to[i] = from[i];
+}
+
+Kernel<ScatterRows> vector_scatter("scatter/vector", scatter_kernel<uint4>);
+Kernel<ScatterRows> scalar_scatter("scatter/scalar", scatter_kernel<uint16_t>);
+
+} // namespace
+
+bool cuda_scatter(CudaDevice *device, const ScatterOp *op, Error *error) {
+    size_t row_bytes = op->width * dtype_bytes(op->dtype);
+    bool vector = row_bytes % sizeof(uint4) == 0;
+    ScatterRows job = {*op, (int)(row_bytes / (vector ? sizeof(uint4) : sizeof(uint16_t)))};
+    return launch(device, vector ? vector_scatter : scalar_scatter,
+                  {(unsigned)op->rows, threads_for(job.row_pieces, MAX_SCATTER_THREADS), 0}, job,
+                  error);
+}
+
+bool attention_is_aligned(const AttentionOp &op) {
+    size_t piece = sizeof(uint4), elements = piece / dtype_bytes(op.dtype);
+    return op.head_size % elements == 0 && op.stride % elements == 0 &&
+           is_aligned(op.queries, piece) && is_aligned(op.keys, piece) &&
+           is_aligned(op.values, piece);
+}
+
+int attention_warps(const CudaDevice *device, size_t blocks, int most) {
+    constexpr size_t BUSY_WARPS = 32; /* two rounds of what a multiprocessor holds */
+    return (int)std::clamp<size_t>(device->multiprocessors * BUSY_WARPS / blocks, 2, most);
+}
+
+bool cuda_attention(CudaDevice *device, const AttentionOp *op, Error *error) {
+    if (!dtype_supported(device, op->dtype, error))
+        return false;
+    bool any_short = op->short_spans > 0,
+         any_long = op->long_spans > 0 && op->longest_span_rows > 0;
+    if (op->dtype != DTYPE_F32 && op->head_size <= LARGE_HEAD && attention_is_aligned(*op))
+        return (!any_short || attend_short(device, *op, error)) &&
+               (!any_long || attend_long(device, *op, error));
+    return (!any_short ||
+            attend_plain(device, *op, op->spans, op->short_spans, SHORT_SPAN_ROWS, error)) &&
+           (!any_long || attend_plain(device, *op, op->spans + op->short_spans, op->long_spans,
+                                      op->longest_span_rows, error));
+}

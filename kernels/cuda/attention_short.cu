@@ -1,0 +1,172 @@
+/* Attention for spans of up to 8 rows, whose time is that of reading the cache. Warps split the
+ * keys, and each key and value goes once from memory straight into tensor-core operands. */
+#include "kernels/cuda/attention.cuh"
+#include "kernels/cuda/fragments.cuh"
+
+namespace {
+
+constexpr int MAX_WARPS = 8, STEP_KEYS = 16;
+
+/* Of a step's keys, those whose scores and values a lane handles. */
+DEVICE int weighted_key(int i) {
+    return i / 2 * 8 + 2 * fragment_pair() + i % 2;
+}
+
+struct Places {
+    int keys[2], values[4];
+
+    template <typename T> DEVICE Places(const Tile<T> &tile, int first_key) {
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+            keys[i] = tile.place(first_key + 8 * i + fragment_row());
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            values[i] = tile.place(first_key + weighted_key(i));
+    }
+};
+
+/* Columns past the head size repeat its last ones. They meet zero queries and are never stored. */
+template <typename T> DEVICE uint4 load_piece(const Tile<T> &tile, const T *row, int column) {
+    return __ldg((const uint4 *)(row + min(column, tile.op.head_size - 8)));
+}
+
+DEVICE uint32_t piece_word(uint4 piece, int i) {
+    return i == 0 ? piece.x : i == 1 ? piece.y : i == 2 ? piece.z : piece.w;
+}
+
+/* One warp's share. Scores are queries x keys', with a query in each fragment row. The output is
+ * kept transposed, as values' x weights', which wastes no sums on the 8 absent rows. */
+template <typename T, int HEAD> struct ShortWarp {
+    static constexpr int KEY_PIECES = HEAD / 32, VALUE_PIECES = HEAD / 64;
+    uint4 queries[KEY_PIECES], keys[2][KEY_PIECES], values[4][VALUE_PIECES];
+    float outputs[VALUE_PIECES][4][4] = {}; /* [piece][word][column in the word, row of the pair] */
+    Softmax softmax;
+
+    static DEVICE int key_column(int piece) {
+        return piece * 32 + fragment_pair() * 8;
+    }
+
+    static DEVICE int value_column(int piece) {
+        return piece * 64 + fragment_row() * 8;
+    }
+
+    DEVICE explicit ShortWarp(const Tile<T> &tile) {
+#pragma unroll
+        for (int piece = 0; piece < KEY_PIECES; piece++)
+            queries[piece] = key_column(piece) < tile.op.head_size
+                                 ? load_piece(tile, tile.query(fragment_row()), key_column(piece))
+                                 : uint4{};
+    }
+
+    DEVICE void fetch(const Tile<T> &tile, const Places &places) {
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+#pragma unroll
+            for (int piece = 0; piece < KEY_PIECES; piece++)
+                keys[i][piece] =
+                    load_piece(tile, tile.token(places.keys[i]).key, key_column(piece));
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+#pragma unroll
+            for (int piece = 0; piece < VALUE_PIECES; piece++)
+                values[i][piece] =
+                    load_piece(tile, tile.token(places.values[i]).value, value_column(piece));
+    }
+
+    DEVICE void attend(const Tile<T> &tile, int first_key) {
+        float products[2][4] = {}, scores[4], highest = -INFINITY;
+#pragma unroll
+        for (int piece = 0; piece < KEY_PIECES; piece++)
+#pragma unroll
+            for (int i = 0; i < 2; i++)
+                mma_rows<T>(products[i], queries[piece], uint4{}, keys[i][piece]);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            bool seen = first_key + weighted_key(i) < tile.keys_seen_by(fragment_row());
+            scores[i] = seen ? products[i / 2][i % 2] * tile.scale() : -INFINITY;
+            highest = fmaxf(highest, scores[i]);
+        }
+        float factor = softmax.raise(warp_reduce<FRAGMENT_PAIRS>(highest, Highest()));
+#pragma unroll
+        for (float &score : scores)
+            score = softmax.weigh(score);
+        add_values(factor, pack_pair<T>(scores[0], scores[1]), pack_pair<T>(scores[2], scores[3]));
+    }
+
+    DEVICE void add_values(float factor, uint32_t low_weights, uint32_t high_weights) {
+        constexpr uint32_t LOWS = 0x5410, HIGHS = 0x7632;
+        float factors[2];
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+            factors[i] = __shfl_sync(ALL_LANES, factor, (2 * fragment_pair() + i) * FRAGMENT_PAIRS);
+#pragma unroll
+        for (int i = 0; i < VALUE_PIECES * 4; i++) {
+            float(&sums)[4] = outputs[i / 4][i % 4];
+            uint32_t words[4];
+#pragma unroll
+            for (int j = 0; j < 4; j++) {
+                words[j] = piece_word(values[j][i / 4], i % 4);
+                sums[j] *= factors[j % 2];
+            }
+            mma<T>(sums,
+                   {__byte_perm(words[0], words[1], LOWS), __byte_perm(words[0], words[1], HIGHS),
+                    __byte_perm(words[2], words[3], LOWS), __byte_perm(words[2], words[3], HIGHS)},
+                   low_weights, high_weights);
+        }
+    }
+
+    DEVICE void leave(const Tile<T> &tile, const WarpParts &parts) {
+        softmax.sum = warp_reduce<FRAGMENT_PAIRS>(softmax.sum, Sum());
+        if (fragment_pair() == 0)
+            parts.softmax(warp_index(), fragment_row()) = softmax;
+#pragma unroll
+        for (int side = 0; side < 2; side++) {
+            int row = 2 * fragment_pair() + side;
+#pragma unroll
+            for (int piece = 0; piece < VALUE_PIECES; piece++) {
+                if (row >= tile.rows || value_column(piece) >= parts.head_size)
+                    continue;
+                float *to = parts.values(warp_index(), row) + value_column(piece);
+#pragma unroll
+                for (int i = 0; i < 8; i++)
+                    to[i] = outputs[piece][i / 2][i % 2 * 2 + side];
+            }
+        }
+    }
+};
+
+template <typename T, int HEAD>
+__global__ void __launch_bounds__(MAX_WARPS *LANES) short_kernel(AttentionJob job) {
+    Tile<T> tile(job, SHORT_SPAN_ROWS);
+    if (tile.rows <= 0)
+        return;
+    int first_key = warp_index() * STEP_KEYS, stride = warp_count() * STEP_KEYS;
+    Places places(tile, first_key);
+    ShortWarp<T, HEAD> warp(tile);
+    tile.template append<8>();
+    for (; first_key < tile.keys; first_key += stride) {
+        warp.fetch(tile, places);
+        places = Places(tile, first_key + stride);
+        warp.attend(tile, first_key);
+    }
+    WarpParts parts = {shared_memory<float>(), job.op.head_size};
+    warp.leave(tile, parts);
+    parts.merge(tile);
+}
+
+Kernel<AttentionJob> kernels[] = {
+    {"attention/short-64/f16", short_kernel<F16, SMALL_HEAD>},
+    {"attention/short-64/bf16", short_kernel<Bf16, SMALL_HEAD>},
+    {"attention/short-128/f16", short_kernel<F16, LARGE_HEAD>},
+    {"attention/short-128/bf16", short_kernel<Bf16, LARGE_HEAD>},
+};
+
+} // namespace
+
+bool attend_short(CudaDevice *device, const AttentionOp &op, Error *error) {
+    unsigned blocks = (unsigned)op.short_spans * op.heads;
+    int warps = attention_warps(device, blocks, MAX_WARPS);
+    size_t shared_bytes = warps * WarpParts::warp_floats(op.head_size) * sizeof(float);
+    return launch(device, kernels[tensor_kernel_index(op)], {blocks, warps * LANES, shared_bytes},
+                  AttentionJob{op, op.spans, 1}, error);
+}

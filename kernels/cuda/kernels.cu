@@ -1,0 +1,62 @@
+/* Sets up what the ops need, and keeps the list of variants. */
+#include "kernels/cuda/state.cuh"
+
+static Variant *variants;
+
+Variant::Variant(const char *variant_name, const void *kernel_function) noexcept
+    : name(variant_name), function(kernel_function), next(variants) {
+    variants = this;
+}
+
+/* A kernel that loads at its first launch takes memory then, and can deadlock with NCCL. */
+static bool load_kernels(Error *error) {
+    cudaFuncAttributes attributes;
+    for (const Variant *variant = variants; variant; variant = variant->next)
+        if (variant->function &&
+            !cuda_ok(cudaFuncGetAttributes(&attributes, variant->function), variant->name, error))
+            return error_wrap(error, "loading the kernels");
+    return true;
+}
+
+bool cuda_kernels_create(CudaDevice *device, Error *error) {
+    CudaKernels *kernels = (CudaKernels *)memory_alloc(1, sizeof *kernels, error);
+    device->kernels = kernels;
+    if (!kernels)
+        return false;
+    kernels->workspace_bytes = device->capability >= 90 ? 32 * MIB : 8 * MIB;
+    return cuda_ok(cudaMalloc(&kernels->workspace, kernels->workspace_bytes),
+                   "allocating the cuBLASLt workspace", error) &&
+           staging_create(kernels, error) && library_create(kernels, error) && load_kernels(error);
+}
+
+void cuda_kernels_destroy(CudaDevice *device) {
+    CudaKernels *kernels = device->kernels;
+    if (!kernels)
+        return;
+    library_destroy(kernels);
+    staging_destroy(kernels);
+    if (kernels->workspace)
+        cudaFree(kernels->workspace);
+    free(kernels);
+    device->kernels = nullptr;
+}
+
+static const Variant *variant_at(int index) {
+    const Variant *variant = variants;
+    for (; variant && index > 0; index--)
+        variant = variant->next;
+    return variant;
+}
+
+static const char *variant_name(int index) {
+    const Variant *variant = variant_at(index);
+    return variant ? variant->name : nullptr;
+}
+
+static uint64_t variant_launches(int index) {
+    const Variant *variant = variant_at(index);
+    return variant ? variant->launches.load() : 0;
+}
+
+extern "C" __attribute__((visibility("default")))
+const CudaInspection layerspan_cuda_inspection = {variant_name, variant_launches, probe_fragments};

@@ -1,0 +1,183 @@
+/* A linear layer of up to 16 rows in one kernel, whose time is that of reading the weights.
+ *
+ * The blocks stay resident and take turns at tiles of outputs. A block's warps split the inputs
+ * into slices, which they hold in registers: up to 2,048 inputs, a block reads and normalises them
+ * once for all its tiles. Weights go straight from memory to registers, and the next ones are
+ * always on their way while the warps' sums are added up. */
+#include <algorithm>
+
+#include "kernels/cuda/layout.h"
+#include "kernels/cuda/matmul.cuh"
+#include "kernels/cuda/matmul_slice.cuh"
+
+namespace {
+
+constexpr int MAX_WARPS = 16; /* of a block, and of a multiprocessor at 128 registers a thread */
+
+/* A warp for each row. */
+DEVICE void describe_rows(const LinearOp &op, RowTable &table) {
+    for (int row = warp_index(); row < op.rows; row += warp_count()) {
+        int source = op.row_index ? op.row_index[row] : row;
+        RowStatistics statistics = {};
+        if (op.norm.gain)
+            statistics =
+                row_statistics<4, 8>((const float *)op.input + (size_t)source * op.weight.inputs,
+                                     op.weight.inputs, op.norm.epsilon, lane_index(), LANES,
+                                     [](float sum) { return warp_reduce(sum, Sum()); });
+        if (lane_index() == 0) {
+            table.sources[row] = source;
+            table.statistics[row] = statistics;
+        }
+    }
+    __syncthreads();
+}
+
+DEVICE void store_normed(const LinearOp &op, const RowTable &table) {
+    for (int row = (int)blockIdx.x; row < op.rows; row += (int)gridDim.x)
+        for (int column = 4 * thread_index(); column < op.weight.inputs;
+             column += 4 * thread_count())
+            *(float4 *)(op.normed + (size_t)row * op.weight.inputs + column) =
+                InputColumns<true>(op, column).read(table, row);
+}
+
+/* The one result of a tile that a thread finishes. Its addends are fetched ahead of the sums. */
+template <int OUTPUTS> struct Result {
+    float bias = 0, residual = 0;
+
+    static DEVICE bool locate(const FewRows &job, int tile, int *output, size_t *at) {
+        int row = thread_index() / OUTPUTS, column = thread_index() % OUTPUTS;
+        *output = tile * job.tile_outputs + column;
+        *at = (size_t)row * job.op.weight.outputs + *output;
+        return row < job.op.rows && column < job.tile_outputs && *output < job.op.weight.outputs;
+    }
+
+    DEVICE Result(const FewRows &job, int tile) {
+        int output;
+        size_t at;
+        bool exists = locate(job, tile, &output, &at);
+        if (exists && job.op.bias)
+            bias = job.op.bias[output];
+        if (exists && job.op.residual)
+            residual = job.op.residual[at];
+    }
+
+    DEVICE void store(const FewRows &job, int tile, const float *sums) const {
+        const LinearOp &op = job.op;
+        int output;
+        size_t at;
+        if (!locate(job, tile, &output, &at))
+            return;
+        sums += thread_index() / OUTPUTS * SUMS_PITCH + thread_index() % OUTPUTS;
+        float sum = 0;
+        int warps = min(warp_count(), divide_up(op.weight.inputs, SLICE_INPUTS));
+        for (int warp = 0; warp < warps; warp++)
+            sum += sums[warp * op.rows * SUMS_PITCH];
+        store_floats(op.output, linear_output_dtype(op), at,
+                     Floats<1>{activate(op.activation, sum + bias) + residual});
+    }
+};
+
+/* For each of the block's tiles, multiply(tile, sums) must leave the warp's sums and fetch the
+ * first weights of the next tile. Tiles alternate between two sets of sums, so each needs just one
+ * barrier. */
+template <int OUTPUTS, typename Multiply>
+DEVICE void run_tiles(const FewRows &job, float *shared_sums, Multiply multiply) {
+    int warp_floats = job.op.rows * SUMS_PITCH;
+    for (int tile = (int)blockIdx.x, turn = 0; tile < job.tiles;
+         tile += (int)gridDim.x, turn ^= 1) {
+        float *sums = shared_sums + turn * warp_count() * warp_floats;
+        Result<OUTPUTS> result(job, tile);
+        if (warp_index() * SLICE_INPUTS < job.op.weight.inputs)
+            multiply(tile, WarpSums{sums + warp_index() * warp_floats, job.op.rows, true});
+        __syncthreads();
+        result.store(job, tile, sums);
+    }
+}
+
+/* Each warp has one slice, and holds its inputs throughout. */
+template <typename Slice>
+DEVICE void hold_inputs(const FewRows &job, const RowTable &table, Slice &slice,
+                        float *shared_sums) {
+    int first = warp_index() * SLICE_INPUTS;
+    typename Slice::Inputs inputs[FEW_ROWS / Slice::ROWS] = {};
+#pragma unroll
+    for (int row = 0; row < FEW_ROWS; row += Slice::ROWS)
+        if (row < job.op.rows && first < job.op.weight.inputs)
+            inputs[row / Slice::ROWS] = read_inputs<Slice>(job.op, table, row, first);
+    run_tiles<Slice::OUTPUTS>(job, shared_sums, [&](int tile, WarpSums sums) {
+#pragma unroll
+        for (int row = 0; row < FEW_ROWS; row += Slice::ROWS)
+            if (row < job.op.rows)
+                slice.multiply(inputs[row / Slice::ROWS], row, sums);
+        slice.fetch_weights(job, tile + (int)gridDim.x, first);
+    });
+}
+
+/* The inputs are too many to hold, and come from the cache for each tile. */
+template <typename Slice>
+DEVICE void stream_inputs(const FewRows &job, const RowTable &table, Slice &slice,
+                          float *shared_sums) {
+    int own_first = warp_index() * SLICE_INPUTS, stride = warp_count() * SLICE_INPUTS;
+    run_tiles<Slice::OUTPUTS>(job, shared_sums, [&](int tile, WarpSums sums) {
+        for (int first = own_first; first < job.op.weight.inputs; first += stride) {
+#pragma unroll 1
+            for (int row = 0; row < job.op.rows; row += Slice::ROWS)
+                slice.multiply(read_inputs<Slice>(job.op, table, row, first), row, sums);
+            sums.first_slice = false;
+            bool last = first + stride >= job.op.weight.inputs;
+            slice.fetch_weights(job, last ? tile + (int)gridDim.x : tile,
+                                last ? own_first : first + stride);
+        }
+    });
+}
+
+/* Shared memory: RowTable, then sums [2][warp][row][SUMS_PITCH]. */
+template <typename Slice>
+__global__ void __launch_bounds__(MAX_WARPS *LANES, 1) few_rows_kernel(FewRows job) {
+    const LinearOp &op = job.op;
+    RowTable *table = shared_memory<RowTable>();
+    Slice slice;
+    slice.fetch_weights(job, (int)blockIdx.x, warp_index() * SLICE_INPUTS);
+    describe_rows(op, *table);
+    if (op.norm.gain && op.normed)
+        store_normed(op, *table);
+    if (op.weight.inputs <= warp_count() * SLICE_INPUTS)
+        hold_inputs(job, *table, slice, (float *)(table + 1));
+    else
+        stream_inputs(job, *table, slice, (float *)(table + 1));
+}
+
+Kernel<FewRows> kernels[DTYPE_COUNT] = {
+    {"linear/few-rows/f32", few_rows_kernel<FloatSlice>},
+    {"linear/few-rows/f16", few_rows_kernel<TensorSlice<F16>>},
+    {"linear/few-rows/bf16", few_rows_kernel<TensorSlice<Bf16>>},
+};
+
+/* The fewest workers that finish the items in as few rounds as `most` would, so that none is left
+ * alone with the last round. */
+int even_share(int items, int most) {
+    return divide_up(items, divide_up(items, most));
+}
+
+} // namespace
+
+bool few_rows_applies(const LinearOp &op) {
+    /* Some blocks store `normed` while others still read. */
+    bool overlaps = op.normed && (op.normed == op.input || op.normed == op.residual);
+    return op.rows <= FEW_ROWS && op.weight.inputs % MATRIX_PADDING == 0 && !overlaps;
+}
+
+bool few_rows_linear(CudaDevice *device, const LinearOp &op, Error *error) {
+    int most_outputs =
+        op.weight.dtype == DTYPE_F32 ? FloatSlice::OUTPUTS : TensorSlice<F16>::OUTPUTS;
+    int warps = std::max(even_share(divide_up(op.weight.inputs, SLICE_INPUTS), MAX_WARPS),
+                         divide_up(op.rows * most_outputs, LANES));
+    /* Narrow tiles put more multiprocessors to work on a small matrix. */
+    int tile_outputs =
+        divide_up(op.weight.outputs, 8) <= device->multiprocessors ? 8 : most_outputs;
+    int tiles = divide_up(op.weight.outputs, tile_outputs);
+    int blocks = even_share(tiles, device->multiprocessors * (MAX_WARPS / warps));
+    size_t shared_bytes = sizeof(RowTable) + sizeof(float) * 2 * warps * op.rows * SUMS_PITCH;
+    return launch(device, kernels[op.weight.dtype], {(unsigned)blocks, warps * LANES, shared_bytes},
+                  FewRows{op, tile_outputs, tiles}, error);
+}

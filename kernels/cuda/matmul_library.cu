@@ -1,0 +1,159 @@
+/* Products by cuBLASLt, each shape planned once. It is column-major, so it is asked for
+ * result' = weight x input'. */
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/cuda/matmul.cuh"
+#include "kernels/cuda/state.cuh"
+
+struct ProductPlan {
+    ProductShape shape;
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t weight, input, result;
+    cublasLtMatmulAlgo_t algorithm;
+    bool supported;
+};
+
+namespace {
+
+Variant plain_call("linear/library"), fused_call("linear/library-epilogue");
+
+bool library_ok(cublasStatus_t status, const char *what, Error *error) {
+    return status == CUBLAS_STATUS_SUCCESS ||
+           error_set(error, status == CUBLAS_STATUS_ALLOC_FAILED ? STATUS_NO_FIT : STATUS_FAILED,
+                     "cuBLASLt could not %s: %s", what, cublasLtGetStatusString(status));
+}
+
+template <typename T>
+bool set_attribute(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute,
+                   T value, Error *error) {
+    return library_ok(cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof value),
+                      "describe a product", error);
+}
+
+template <typename T>
+bool set_preference(const CudaKernels *kernels, cublasLtMatmulPreferenceAttributes_t attribute,
+                    T value, Error *error) {
+    return library_ok(
+        cublasLtMatmulPreferenceSetAttribute(kernels->preference, attribute, &value, sizeof value),
+        "set a preference", error);
+}
+
+bool set_bias(const ProductPlan &plan, const void *bias, Error *error) {
+    return !bias || set_attribute(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias, error);
+}
+
+bool create_layout(cublasLtMatrixLayout_t *layout, Dtype dtype, int rows, int columns,
+                   Error *error) {
+    static const cudaDataType types[DTYPE_COUNT] = {CUDA_R_32F, CUDA_R_16F, CUDA_R_16BF};
+    return library_ok(cublasLtMatrixLayoutCreate(layout, types[dtype], rows, columns, rows),
+                      "describe a matrix", error);
+}
+
+/* CUBLAS_COMPUTE_32F sums in f32 and, unlike its FAST forms, does not round f32 inputs. */
+bool plan_describe(ProductPlan *plan, Error *error) {
+    const ProductShape &shape = plan->shape;
+    return library_ok(cublasLtMatmulDescCreate(&plan->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+                      "describe a product", error) &&
+           set_attribute<int32_t>(plan->operation, CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T,
+                                  error) &&
+           set_attribute<uint32_t>(plan->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, shape.epilogue,
+                                   error) &&
+           create_layout(&plan->weight, shape.dtype, shape.inputs, shape.outputs, error) &&
+           create_layout(&plan->input, shape.dtype, shape.inputs, shape.rows, error) &&
+           create_layout(&plan->result, shape.result_dtype, shape.outputs, shape.rows, error);
+}
+
+bool plan_choose_algorithm(const CudaKernels *kernels, ProductPlan *plan, Error *error) {
+    cublasLtMatmulHeuristicResult_t best = {};
+    int found = 0;
+    cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+        kernels->library, plan->operation, plan->weight, plan->input, plan->result, plan->result,
+        kernels->preference, 1, &best, &found);
+    plan->supported = status == CUBLAS_STATUS_SUCCESS && found > 0;
+    plan->algorithm = best.algo;
+    return status == CUBLAS_STATUS_NOT_SUPPORTED || library_ok(status, "choose a kernel", error);
+}
+
+void plan_destroy(const ProductPlan &plan) {
+    for (cublasLtMatrixLayout_t layout : {plan.weight, plan.input, plan.result})
+        if (layout)
+            cublasLtMatrixLayoutDestroy(layout);
+    if (plan.operation)
+        cublasLtMatmulDescDestroy(plan.operation);
+}
+
+bool plan_precedes(const ProductPlan &plan, const ProductShape &shape) {
+    return memcmp(&plan.shape, &shape, sizeof shape) < 0;
+}
+
+/* Valid until the next call. */
+const ProductPlan *plan_for(CudaKernels *kernels, const Product &product, Error *error) {
+    if (!memory_reserve(&kernels->plans, &kernels->plan_capacity, kernels->plan_count + 1,
+                        sizeof(ProductPlan), error))
+        return nullptr;
+    ProductPlan *end = kernels->plans + kernels->plan_count;
+    ProductPlan *at = std::lower_bound(kernels->plans, end, product.shape, plan_precedes);
+    if (at != end && memcmp(&at->shape, &product.shape, sizeof product.shape) == 0)
+        return at;
+
+    ProductPlan plan = {};
+    plan.shape = product.shape;
+    /* The choice depends on the bias's alignment. */
+    if (!plan_describe(&plan, error) || !set_bias(plan, product.bias, error) ||
+        !plan_choose_algorithm(kernels, &plan, error)) {
+        plan_destroy(plan);
+        return nullptr;
+    }
+    std::copy_backward(at, end, end + 1);
+    kernels->plan_count++;
+    *at = plan;
+    return at;
+}
+
+} // namespace
+
+bool library_create(CudaKernels *kernels, Error *error) {
+    /* The other schemes for split sums round the parts to the result's type. */
+    return library_ok(cublasLtCreate(&kernels->library), "start", error) &&
+           library_ok(cublasLtMatmulPreferenceCreate(&kernels->preference), "start", error) &&
+           set_preference<uint64_t>(kernels, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                    kernels->workspace_bytes, error) &&
+           set_preference<uint32_t>(kernels, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                                    CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, error);
+}
+
+void library_destroy(CudaKernels *kernels) {
+    std::for_each(kernels->plans, kernels->plans + kernels->plan_count, plan_destroy);
+    free(kernels->plans);
+    if (kernels->preference)
+        cublasLtMatmulPreferenceDestroy(kernels->preference);
+    if (kernels->library)
+        cublasLtDestroy(kernels->library);
+}
+
+bool library_supports(CudaDevice *device, const Product &product, bool *supported, Error *error) {
+    const ProductPlan *plan = plan_for(device->kernels, product, error);
+    *supported = plan && plan->supported;
+    return plan != nullptr;
+}
+
+bool library_multiply(CudaDevice *device, const Product &product, Error *error) {
+    CudaKernels *kernels = device->kernels;
+    const ProductShape &shape = product.shape;
+    const ProductPlan *plan = plan_for(kernels, product, error);
+    if (!plan || !set_bias(*plan, product.bias, error))
+        return false;
+    if (!plan->supported)
+        return error_set(error, STATUS_FAILED,
+                         "cuBLASLt has no kernel for %d rows, %d inputs and %d outputs in %s",
+                         shape.rows, shape.inputs, shape.outputs, dtype_name(shape.dtype));
+    (shape.epilogue == CUBLASLT_EPILOGUE_DEFAULT ? plain_call : fused_call).launches++;
+    float alpha = 1, beta = product.residual ? 1 : 0;
+    const void *addend = product.residual ? product.residual : product.result;
+    return library_ok(cublasLtMatmul(kernels->library, plan->operation, &alpha, product.weight,
+                                     plan->weight, product.input, plan->input, &beta, addend,
+                                     plan->result, product.result, plan->result, &plan->algorithm,
+                                     kernels->workspace, kernels->workspace_bytes, device->compute),
+                      "multiply", error);
+}

@@ -1,0 +1,38 @@
+/* What the ops keep for each device, and how its parts are made. */
+#pragma once
+
+#include <cublasLt.h>
+
+#include "base/memory.h"
+#include "kernels/cuda/inspect.h"
+#include "kernels/cuda/launch.cuh"
+
+constexpr size_t STAGING_BYTES = 4 * MIB;
+constexpr int STAGING_BUFFERS = 2;
+
+struct Staging {
+    float *host; /* pinned */
+    cudaEvent_t copied;
+};
+
+struct CudaKernels {
+    /* For cuBLASLt and for weights on their way in, which share the compute stream. */
+    void *workspace;
+    size_t workspace_bytes;
+
+    Staging staging[STAGING_BUFFERS];
+    int next_staging;
+
+    cublasLtHandle_t library;
+    cublasLtMatmulPreference_t preference;
+    struct ProductPlan *plans; /* sorted */
+    size_t plan_count, plan_capacity;
+};
+
+/* Each destroy also cleans up after a failed create. */
+bool staging_create(CudaKernels *kernels, Error *error);
+void staging_destroy(CudaKernels *kernels);
+bool library_create(CudaKernels *kernels, Error *error);
+void library_destroy(CudaKernels *kernels);
+
+bool probe_fragments(Device *device, Dtype dtype, FragmentProbe *probe, Error *error);
