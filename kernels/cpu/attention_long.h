@@ -44,11 +44,15 @@ static void start_block(QueryBlock *block, const AttentionOp *op, const Span *sp
 /* Fills the last tile with copies of the last token. */
 static void gather_tokens(QueryBlock *block, const AttentionOp *op, const Span *span, Part part,
                           int first, int tokens, int column) {
+    int size = op->head_size, padded_size = block->padded_size;
     for (int i = 0; i < (int)size_round_up(tokens, ATTENTION_TILE_ROWS); i++) {
         const float *token = span_token(op, span, first + min_int(i, tokens - 1), part, column);
-        for (int at = 0; at < block->padded_size; at += LANES)
-            vector_store_first(block->tokens + i * block->padded_size + at, block->padded_size - at,
-                               vector_load_first(token + at, op->head_size - at, 0));
+        float *copy = block->tokens + i * padded_size;
+        int at = 0;
+        for (; at + LANES <= size; at += LANES)
+            vector_store(copy + at, vector_load(token + at));
+        for (; at < padded_size; at++)
+            copy[at] = at < size ? token[at] : 0;
     }
 }
 

@@ -39,11 +39,6 @@ INLINE void scale_floats(float *values, float scale, int count) {
                            scale * vector_load_first(values + i, count - i, 0));
 }
 
-INLINE void fetch_floats(const float *from, int count) {
-    for (int i = 0; i < count; i += LINE_FLOATS)
-        __builtin_prefetch(from + i, 0, 2);
-}
-
 /* Slots are scattered, so the hardware cannot see what comes next: later keys, and the values. */
 INLINE void score_tokens(HeadGroup *group, int first, int tokens, int head_size) {
     const AttentionOp *op = group->op;

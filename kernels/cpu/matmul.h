@@ -7,26 +7,23 @@
 #include "kernels/cpu/team.h"
 #include "kernels/cpu/tile.h"
 
-#ifndef CHUNK
-#define CHUNK 512
-#endif
-#ifndef NEAR
-#define NEAR 4096
-#endif
 enum {
     TILE_ROWS = 6,
     MAX_BLOCK_ROWS = 192,
     MIN_SPLIT_ROWS = 24,
-    CHUNK_INPUTS = CHUNK, /* two chunks fit the smallest L2 caches */
+    CHUNK_INPUTS = 512, /* 128 KiB, so that two chunks fit in L2 */
     PANEL_VECTORS = PANEL_OUTPUTS / LANES,
     PANEL_LINES = PANEL_OUTPUTS / LINE_FLOATS,
-    STREAM_AHEAD_BYTES = NEAR,
 };
+
+/* Up to STREAM_ROWS rows, memory is the limit and must never pause. Short chunks keep it busy. */
+enum { STREAM_ROWS = 3 * TILE_ROWS, STREAM_CHUNK_INPUTS = 48 };
 
 /* One item of work: some rows by one panel. */
 typedef struct {
     int first_row, rows, first_output;
-    const float *panel;
+    const float *panel, *next_panel;
+    int chunk_inputs;
 } Block;
 
 /* As many as the registers hold, beside the operands. */
@@ -102,18 +99,15 @@ static void write_outputs(const LinearOp *op, size_t row, int first_output, cons
     }
 }
 
-static void multiply_chunk(const LinearOp *op, const Block *block, int first_input,
-                           const float *next_panel, float *sums) {
+static void multiply_chunk(const LinearOp *op, const Block *block, int first_input, float *sums) {
     int inputs = op->weight.inputs, tiles = divide_up(block->rows, TILE_ROWS);
     Tile tile = {.left_row_stride = inputs,
                  .right = block->panel + (size_t)first_input * PANEL_OUTPUTS,
-                 .depth = min_int(CHUNK_INPUTS, inputs - first_input),
+                 .depth = min_int(block->chunk_inputs, inputs - first_input),
                  .starts = first_input == 0,
                  .ahead_step_bytes = divide_up(PANEL_LINES * LINE_BYTES, tiles)};
     bool ends = first_input + tile.depth == inputs;
-    tile.ahead = (const char *)(ends ? next_panel : tile.right + tile.depth * PANEL_OUTPUTS);
-    if (tiles == 1 && NEAR)
-        tile.ahead = (const char *)tile.right + STREAM_AHEAD_BYTES;
+    tile.ahead = (const char *)(ends ? block->next_panel : tile.right + tile.depth * PANEL_OUTPUTS);
     for (int done = 0; tiles > 0; tiles--) {
         int rows = divide_up(block->rows - done, tiles), first_row = block->first_row + done;
         tile.left = (const float *)op->input + (size_t)first_row * inputs + first_input;
@@ -145,11 +139,15 @@ static void matmul_job(const void *arguments, const Worker *worker) {
     for (int item = worker->thread, next; item < items; item = next) {
         next = worker_claim(worker);
         int first_row = item / panels * block_rows, panel = item % panels;
-        Block block = {first_row, min_int(block_rows, op->rows - first_row), panel * PANEL_OUTPUTS,
-                       weights + panel * panel_floats(inputs)};
-        const float *next_panel =
-            next < items ? weights + next % panels * panel_floats(inputs) : block.panel;
-        for (int first_input = 0; first_input < inputs; first_input += CHUNK_INPUTS)
-            multiply_chunk(op, &block, first_input, next_panel, sums);
+        Block block = {
+            .first_row = first_row,
+            .rows = min_int(block_rows, op->rows - first_row),
+            .first_output = panel * PANEL_OUTPUTS,
+            .panel = weights + panel * panel_floats(inputs),
+            .next_panel = weights + (next < items ? next % panels : panel) * panel_floats(inputs),
+            .chunk_inputs = block_rows <= STREAM_ROWS ? STREAM_CHUNK_INPUTS : CHUNK_INPUTS,
+        };
+        for (int first_input = 0; first_input < inputs; first_input += block.chunk_inputs)
+            multiply_chunk(op, &block, first_input, sums);
     }
 }

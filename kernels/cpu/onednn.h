@@ -1,6 +1,6 @@
 /* Products of many rows, through oneDNN. It always gets the same number of rows, so a model needs
- * one primitive for each kind of layer, whatever its batches. Below that number oneDNN is slower
- * than matmul.h, because it does not fetch weights ahead. */
+ * one primitive for each kind of layer, whatever its batches. With fewer rows, while weights
+ * stream from memory, matmul.h is faster. */
 #pragma once
 
 #include "base/error.h"

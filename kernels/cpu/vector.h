@@ -57,6 +57,11 @@ INLINE void vector_store_first(float *to, int count, Vector value) {
             to[i] = value[i];
 }
 
+INLINE void fetch_floats(const float *from, int count) {
+    for (int i = 0; i < count; i += LINE_FLOATS)
+        __builtin_prefetch(from + i, 0, 2);
+}
+
 INLINE Vector vector_choose(Mask mask, Vector if_set, Vector if_clear) {
     return (Vector)((mask & (Mask)if_set) | (~mask & (Mask)if_clear));
 }
@@ -74,17 +79,21 @@ typedef union {
 INLINE float vector_sum(Vector value) {
     Quads parts = {value};
     Quad sum = parts.quads[0];
-    UNROLL for (int i = 1; i < LANES / 4; i++) sum += parts.quads[i];
+    UNROLL for (int i = 1; i < LANES / 4; i++) {
+        sum += parts.quads[i];
+    }
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 INLINE float vector_highest(Vector value) {
     float highest = value[0];
-    UNROLL for (int i = 1; i < LANES; i++) highest = value[i] > highest ? value[i] : highest;
+    UNROLL for (int i = 1; i < LANES; i++) {
+        highest = value[i] > highest ? value[i] : highest;
+    }
     return highest;
 }
 
-/* For x <= 0, within 2 ulp. NaN stays NaN, and a result that would be denormal is 0. */
+/* For x <= 0. NaN stays NaN, and a result that would be denormal is 0. */
 INLINE Vector vector_exp(Vector x) {
     /* x = n ln 2 + r. Adding `rounder` leaves n + 127, the exponent of 2^n, in the low bits. */
     const float rounder = 0x1.8p23f + 127, ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;

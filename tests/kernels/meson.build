@@ -12,3 +12,10 @@ if host_machine.cpu_family() == 'x86_64'
       env: {'ONEDNN_MAX_CPU_ISA': limit, 'CK_RUN_CASE': 'two-threads'})
   endforeach
 endif
+
+foreach name, source : {'cpu-device': 'test_cpu_device.c', 'kernel-check': 'test_check.c',
+                        'sampling': 'test_sampling.c'}
+  test(name, executable(source.split('.')[0], source,
+      dependencies: [kernel_check, cpu_kernels, onednn, test_support]),
+    suite: 'kernels', timeout: 600)
+endforeach
