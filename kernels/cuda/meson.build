@@ -17,19 +17,18 @@ cuda_headers_found = nvcc.found()
 cuda_include_args = []
 cuda_library_dirs = []
 if nvcc.found()
-  # nvcc may be a wrapper script, so ask it where it lives.
+  # Layouts differ, so nvcc is asked. Debian's names no folder: it uses the compiler's own paths.
   steps = run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: false).stderr()
-  toolkit = fs.parent(steps.split('_HERE_=')[-1].split('\n')[0].strip())
-  # Debian's toolkit keeps nothing there: it is on the compiler's own paths.
-  if toolkit != '/usr' and fs.is_file(toolkit / 'include/cuda_runtime_api.h')
-    cuda_include_args = ['-isystem', toolkit / 'include']
+  include_dir = steps.split('#$ INCLUDES="-I')[-1].split('"')[0]
+  if steps.contains('#$ INCLUDES="-I') and include_dir != '/usr/include'
+    cuda_include_args = ['-isystem', include_dir]
+    toolkit = fs.parent(include_dir)
     cuda_library_dirs = [fs.is_dir(toolkit / 'lib64') ? toolkit / 'lib64' : toolkit / 'lib']
   endif
   foreach header : ['cuda_runtime_api.h', 'cublasLt.h', 'nccl.h']
     cuda_headers_found = cuda_headers_found and cc.has_header(header, args: cuda_include_args)
   endforeach
 endif
-cuda_headers_found = cuda_headers_found and cuda_kernel_sources.length() > 0
 cuda_headers = declare_dependency(compile_args: cuda_include_args)
 
 cuda_wanted = get_option('cuda').require(cuda_headers_found,

@@ -295,8 +295,8 @@ static bool warm_link(Nccl *nccl, RankLink link, Error *error) {
     Rank *from = &nccl->ranks[link.from], *to = &nccl->ranks[link.to];
     if (!from->gpu && !to->gpu)
         return true;
-    Move move = {link, from->warm_buffer, to->gpu ? to->warm_buffer + warm_offset(nccl) : NULL,
-                 nccl->max_bytes};
+    Move move = {link, from->gpu ? from->warm_buffer : NULL,
+                 to->gpu ? to->warm_buffer + warm_offset(nccl) : NULL, nccl->max_bytes};
     Poll poll = poll_start(WARM_TIMEOUT_MS);
     return queue_move(nccl, &move, &poll, error) && drain(nccl, from, &poll, error) &&
            drain(nccl, to, &poll, error);

@@ -132,11 +132,6 @@ void refuse(cudaError_t code, const std::string &reason) {
     throw Failure{code, named};
 }
 
-void require(bool holds, const char *rule, cudaError_t code) {
-    if (!holds)
-        refuse(code, rule);
-}
-
 void fault(Gpu &gpu, const std::string &reason) {
     if (!gpu.fault.empty())
         return;

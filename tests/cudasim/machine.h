@@ -61,7 +61,11 @@ std::string text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* A broken rule: printed, counted and thrown. */
 [[noreturn]] void refuse(cudaError_t code, const std::string &reason);
-void require(bool holds, const char *rule, cudaError_t code = cudaErrorInvalidValue);
+
+inline void require(bool holds, const char *rule, cudaError_t code = cudaErrorInvalidValue) {
+    if (!holds)
+        refuse(code, rule);
+}
 
 /* Queued work broke a rule: printed, counted and kept. */
 void fault(Gpu &gpu, const std::string &reason);

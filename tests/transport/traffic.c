@@ -79,7 +79,7 @@ static bool receive_hop(Traffic *traffic, const Transfer *hop, Error *error) {
         return false;
     if (hop->link + 1 < traffic->plan->link_count)
         return true;
-    Device *last = traffic->last;
+    Device *last = traffic->plan->links[hop->link].to;
     if (!last->backend->download(last, lane_of(traffic->received, hop->lane), end, hop->bytes,
                                  error) ||
         !last->backend->record_fence(last, traffic->fences[hop->lane], error))
