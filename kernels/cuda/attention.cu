@@ -40,9 +40,8 @@ bool attention_is_aligned(const AttentionOp &op) {
            is_aligned(op.values, piece);
 }
 
-int attention_warps(const CudaDevice *device, size_t blocks, int most) {
-    constexpr size_t BUSY_WARPS = 32; /* two rounds of what a multiprocessor holds */
-    return (int)std::clamp<size_t>(device->multiprocessors * BUSY_WARPS / blocks, 2, most);
+int attention_warps(const CudaDevice *device, unsigned blocks, int resident, int most) {
+    return std::clamp(resident / divide_up((int)blocks, device->multiprocessors), 2, most);
 }
 
 bool cuda_attention(CudaDevice *device, const AttentionOp *op, Error *error) {

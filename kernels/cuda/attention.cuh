@@ -22,8 +22,9 @@ bool attend_plain(CudaDevice *device, const AttentionOp &op, const Span *spans, 
 
 /* Whether every head's queries, keys and values can be read in pieces of 16 bytes. */
 bool attention_is_aligned(const AttentionOp &op);
-/* How many warps should split a block's keys: more when there are few blocks. */
-int attention_warps(const CudaDevice *device, size_t blocks, int most);
+/* How many warps should split a block's keys: as many as let all blocks run at once, where a
+ * multiprocessor holds `resident` warps. */
+int attention_warps(const CudaDevice *device, unsigned blocks, int resident, int most);
 
 /* Out of four: f16 and bf16 for SMALL_HEAD, then for LARGE_HEAD. */
 inline int tensor_kernel_index(const AttentionOp &op) {
@@ -88,8 +89,13 @@ template <typename T> struct Tile {
     }
 
     DEVICE Token<T> token(int at) const {
-        return {at < 0 ? own(op.keys, ~at) : cached(at),
-                at < 0 ? own(op.values, ~at) : cached(at) + width()};
+        /* Written to compile to selects: lanes differ here. */
+        bool is_own = at < 0;
+        unsigned row = is_own ? span.first_row + ~at : at;
+        unsigned pitch = is_own ? op.stride : 2 * op.heads * op.head_size;
+        size_t start = (size_t)row * pitch + head_start;
+        return {(const T *)(is_own ? op.keys : op.cache) + start,
+                (const T *)(is_own ? op.values : op.cache) + start + (is_own ? 0 : pitch / 2)};
     }
 
     /* Copies the tile's own keys and values to the cache, N at a time. The last threads go first,
@@ -99,6 +105,7 @@ template <typename T> struct Tile {
             return;
         using Piece = Vector<T, N>;
         int pieces = op.head_size / N;
+#pragma unroll 1
         for (int i = thread_count() - 1 - thread_index(); i < rows * pieces; i += thread_count()) {
             int row = first + i / pieces, column = i % pieces * N;
             Piece key = *(const Piece *)(own(op.keys, row) + column);

@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int MAX_WARPS = 8, ROWS = SHORT_SPAN_ROWS;
+constexpr int MAX_WARPS = 8, RESIDENT_WARPS = 12, ROWS = SHORT_SPAN_ROWS;
 
 /* What a warp's lanes tell each other about a step's keys. */
 struct Exchange {
@@ -82,7 +82,7 @@ DEVICE void attend_step(const Tile<T> &tile, int first_key, const float *queries
 
 /* Shared memory: Exchange [warp], queries [ROWS][head_size], WarpParts. */
 template <typename T, int N>
-__global__ void __launch_bounds__(MAX_WARPS *LANES, 1) plain_kernel(AttentionJob job) {
+__global__ void __launch_bounds__(RESIDENT_WARPS *LANES, 1) plain_kernel(AttentionJob job) {
     Tile<T> tile(job, ROWS);
     if (tile.rows <= 0)
         return;
@@ -127,7 +127,7 @@ bool attend_plain(CudaDevice *device, const AttentionOp &op, const Span *spans, 
     size_t query_bytes = sizeof(float) * ROWS * op.head_size;
     size_t warp_bytes = sizeof(Exchange) + WarpParts::warp_floats(op.head_size) * sizeof(float);
     int fitting = (int)((SHARED_LIMIT_BYTES - query_bytes) / warp_bytes);
-    int warps = attention_warps(device, blocks, std::min(fitting, MAX_WARPS));
+    int warps = attention_warps(device, blocks, RESIDENT_WARPS, std::min(fitting, MAX_WARPS));
     bool vector = op.dtype == DTYPE_F32 && attention_is_aligned(op);
     return launch(device, vector ? vector_kernel : scalar_kernels[op.dtype],
                   {blocks, warps * LANES, query_bytes + warps * warp_bytes}, job, error);

@@ -7,6 +7,11 @@ namespace {
 
 constexpr int MAX_WARPS = 8, STEP_KEYS = 16;
 
+/* On one multiprocessor. As a launch bound, it sets the registers of a thread. */
+__host__ __device__ constexpr int resident_warps(int head_size) {
+    return head_size > SMALL_HEAD ? 12 : 16;
+}
+
 /* Of a step's keys, those whose scores and values a lane handles. */
 DEVICE int weighted_key(int i) {
     return i / 2 * 8 + 2 * fragment_pair() + i % 2;
@@ -25,9 +30,13 @@ struct Places {
     }
 };
 
-/* Columns past the head size repeat its last ones. They meet zero queries and are never stored. */
-template <typename T> DEVICE uint4 load_piece(const Tile<T> &tile, const T *row, int column) {
-    return __ldg((const uint4 *)(row + min(column, tile.op.head_size - 8)));
+/* Pieces of 8 columns, STRIDE apart. */
+template <int STRIDE, typename T, int N>
+DEVICE void load_pieces(uint4 (&pieces)[N], const Tile<T> &tile, const T *head, int column) {
+    Cursor<T> from = {head + column, tile.op.head_size - column};
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        pieces[i] = from.template load<uint4>(i * STRIDE);
 }
 
 DEVICE uint32_t piece_word(uint4 piece, int i) {
@@ -42,35 +51,18 @@ template <typename T, int HEAD> struct ShortWarp {
     float outputs[VALUE_PIECES][4][4] = {}; /* [piece][word][column in the word, row of the pair] */
     Softmax softmax;
 
-    static DEVICE int key_column(int piece) {
-        return piece * 32 + fragment_pair() * 8;
-    }
-
-    static DEVICE int value_column(int piece) {
-        return piece * 64 + fragment_row() * 8;
-    }
-
     DEVICE explicit ShortWarp(const Tile<T> &tile) {
-#pragma unroll
-        for (int piece = 0; piece < KEY_PIECES; piece++)
-            queries[piece] = key_column(piece) < tile.op.head_size
-                                 ? load_piece(tile, tile.query(fragment_row()), key_column(piece))
-                                 : uint4{};
+        load_pieces<32>(queries, tile, tile.query(fragment_row()), fragment_pair() * 8);
     }
 
     DEVICE void fetch(const Tile<T> &tile, const Places &places) {
 #pragma unroll
         for (int i = 0; i < 2; i++)
-#pragma unroll
-            for (int piece = 0; piece < KEY_PIECES; piece++)
-                keys[i][piece] =
-                    load_piece(tile, tile.token(places.keys[i]).key, key_column(piece));
+            load_pieces<32>(keys[i], tile, tile.token(places.keys[i]).key, fragment_pair() * 8);
 #pragma unroll
         for (int i = 0; i < 4; i++)
-#pragma unroll
-            for (int piece = 0; piece < VALUE_PIECES; piece++)
-                values[i][piece] =
-                    load_piece(tile, tile.token(places.values[i]).value, value_column(piece));
+            load_pieces<64>(values[i], tile, tile.token(places.values[i]).value,
+                            fragment_row() * 8);
     }
 
     DEVICE void attend(const Tile<T> &tile, int first_key) {
@@ -124,9 +116,10 @@ template <typename T, int HEAD> struct ShortWarp {
             int row = 2 * fragment_pair() + side;
 #pragma unroll
             for (int piece = 0; piece < VALUE_PIECES; piece++) {
-                if (row >= tile.rows || value_column(piece) >= parts.head_size)
+                int column = piece * 64 + fragment_row() * 8;
+                if (row >= tile.rows || column >= parts.head_size)
                     continue;
-                float *to = parts.values(warp_index(), row) + value_column(piece);
+                float *to = parts.values(warp_index(), row) + column;
 #pragma unroll
                 for (int i = 0; i < 8; i++)
                     to[i] = outputs[piece][i / 2][i % 2 * 2 + side];
@@ -136,21 +129,29 @@ template <typename T, int HEAD> struct ShortWarp {
 };
 
 template <typename T, int HEAD>
-__global__ void __launch_bounds__(MAX_WARPS *LANES) short_kernel(AttentionJob job) {
+__global__ void __launch_bounds__(resident_warps(HEAD) * LANES, 1) short_kernel(AttentionJob job) {
     Tile<T> tile(job, SHORT_SPAN_ROWS);
     if (tile.rows <= 0)
         return;
     int first_key = warp_index() * STEP_KEYS, stride = warp_count() * STEP_KEYS;
-    Places places(tile, first_key);
     ShortWarp<T, HEAD> warp(tile);
-    tile.template append<8>();
-    for (; first_key < tile.keys; first_key += stride) {
-        warp.fetch(tile, places);
-        places = Places(tile, first_key + stride);
+    Places places(tile, first_key);
+    /* Apart from their use, or the compiler makes the values wait for the keys. */
+    auto fetch = [&] {
+        if (first_key < tile.keys) {
+            warp.fetch(tile, places);
+            places = Places(tile, first_key + stride);
+        }
+    };
+    fetch();
+    while (first_key < tile.keys) {
         warp.attend(tile, first_key);
+        first_key += stride;
+        fetch();
     }
     WarpParts parts = {shared_memory<float>(), job.op.head_size};
     warp.leave(tile, parts);
+    tile.template append<8>();
     parts.merge(tile);
 }
 
@@ -165,7 +166,7 @@ Kernel<AttentionJob> kernels[] = {
 
 bool attend_short(CudaDevice *device, const AttentionOp &op, Error *error) {
     unsigned blocks = (unsigned)op.short_spans * op.heads;
-    int warps = attention_warps(device, blocks, MAX_WARPS);
+    int warps = attention_warps(device, blocks, resident_warps(op.head_size), MAX_WARPS);
     size_t shared_bytes = warps * WarpParts::warp_floats(op.head_size) * sizeof(float);
     return launch(device, kernels[tensor_kernel_index(op)], {blocks, warps * LANES, shared_bytes},
                   AttentionJob{op, op.spans, 1}, error);

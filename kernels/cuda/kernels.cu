@@ -9,13 +9,22 @@ Variant::Variant(const char *variant_name, const void *kernel_function) noexcept
 }
 
 /* A kernel that loads at its first launch takes memory then, and can deadlock with NCCL. */
-static bool load_kernels(Error *error) {
-    cudaFuncAttributes attributes;
+static bool load_kernels(CudaKernels *kernels, Error *error) {
+    cudaFuncAttributes attributes = {};
     for (const Variant *variant = variants; variant; variant = variant->next)
         if (variant->function &&
             !cuda_ok(cudaFuncGetAttributes(&attributes, variant->function), variant->name, error))
             return error_wrap(error, "loading the kernels");
+    kernels->compiled_capability = attributes.ptxVersion;
     return true;
+}
+
+bool dtype_supported(const CudaDevice *device, Dtype dtype, Error *error) {
+    int compiled = device->kernels->compiled_capability;
+    return dtype != DTYPE_BF16 || compiled >= 80 ||
+           error_set(error, STATUS_INVALID,
+                     "bf16 needs sm_80 or later, and GPU %d (sm_%d) runs kernels built for sm_%d",
+                     device->base.index, device->capability, compiled);
 }
 
 bool cuda_kernels_create(CudaDevice *device, Error *error) {
@@ -26,7 +35,8 @@ bool cuda_kernels_create(CudaDevice *device, Error *error) {
     kernels->workspace_bytes = device->capability >= 90 ? 32 * MIB : 8 * MIB;
     return cuda_ok(cudaMalloc(&kernels->workspace, kernels->workspace_bytes),
                    "allocating the cuBLASLt workspace", error) &&
-           staging_create(kernels, error) && library_create(kernels, error) && load_kernels(error);
+           staging_create(kernels, error) && library_create(kernels, error) &&
+           load_kernels(kernels, error);
 }
 
 void cuda_kernels_destroy(CudaDevice *device) {

@@ -67,8 +67,4 @@ template <typename T> __device__ __forceinline__ T *shared_memory() {
 #endif
 }
 
-inline bool dtype_supported(const CudaDevice *device, Dtype dtype, Error *error) {
-    return dtype != DTYPE_BF16 || device->capability >= 80 ||
-           error_set(error, STATUS_INVALID, "bf16 needs sm_80 or later, and GPU %d is sm_%d",
-                     device->base.index, device->capability);
-}
+bool dtype_supported(const CudaDevice *device, Dtype dtype, Error *error);

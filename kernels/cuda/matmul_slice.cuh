@@ -19,22 +19,6 @@ struct RowTable {
     int32_t sources[FEW_ROWS];
 };
 
-/* A row from some column on. Loads are then a constant away from one address, which saves the
- * registers that the kernel is short of. */
-template <typename T> struct Cursor {
-    const T *at;
-    int left;
-
-    template <typename V> DEVICE V load(int offset) const {
-        return offset < left ? __ldg((const V *)(at + offset)) : V{};
-    }
-
-    /* Does not push what is read again out of the caches. */
-    template <typename V> DEVICE V load_once(int offset) const {
-        return offset < left ? __ldcs((const V *)(at + offset)) : V{};
-    }
-};
-
 template <typename T>
 DEVICE Cursor<T> row_cursor(const void *matrix, int width, int row, int column, bool exists) {
     return {(const T *)matrix + (size_t)row * width + column, exists ? width - column : 0};

@@ -49,6 +49,22 @@ DEVICE void store_floats(void *array, Dtype dtype, size_t index, Floats<N> value
         store_floats((Bf16 *)array + index, values);
 }
 
+/* A row from some column on, which reads as zero past its end and must not change during the
+ * kernel. Loads are a constant away from one address, which saves registers. */
+template <typename T> struct Cursor {
+    const T *at;
+    int left;
+
+    template <typename V> DEVICE V load(int offset) const {
+        return offset < left ? __ldg((const V *)(at + offset)) : V{};
+    }
+
+    /* Does not push what is read again out of the caches. */
+    template <typename V> DEVICE V load_once(int offset) const {
+        return offset < left ? __ldcs((const V *)(at + offset)) : V{};
+    }
+};
+
 /* Two 16-bit values in one register. */
 template <typename T> DEVICE uint32_t pack_pair(float low, float high);
 

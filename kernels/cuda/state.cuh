@@ -16,6 +16,8 @@ struct Staging {
 };
 
 struct CudaKernels {
+    int compiled_capability; /* that the loaded kernels' source was compiled for */
+
     /* For cuBLASLt and for weights on their way in, which share the compute stream. */
     void *workspace;
     size_t workspace_bytes;

@@ -17,6 +17,3 @@ void gpu_close(Gpu *gpu);
 
 /* Device memory that holds a copy of `host`, or zeros for NULL. */
 void *gpu_copy_of(const Gpu *gpu, const void *host, size_t bytes);
-
-void add_fragment_tests(Suite *suite);
-void add_launch_tests(Suite *suite);

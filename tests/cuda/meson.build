@@ -1,18 +1,29 @@
-# Needs no toolkit, and judges whichever module LAYERSPAN_CUDA_MODULE names.
-cuda_kernels_test = executable('cuda_kernels', 'fragments.c', 'gpu.c', 'kernels.c', 'launches.c',
+# These need no toolkit, and judge whichever module LAYERSPAN_CUDA_MODULE names.
+test_gpu = declare_dependency(
+  link_with: static_library('test_gpu', 'gpu.c', dependencies: [kernels, test_support]),
   dependencies: [kernels, kernel_check, test_support])
+test_wrappers = executable('test_wrappers', 'test_wrappers.c', dependencies: test_gpu)
+test_launches = executable('test_launches', 'test_launches.c', dependencies: test_gpu)
+test_cuda_cases = executable('test_cuda_cases', 'test_cuda_cases.c', dependencies: test_gpu)
 
-if build_cudasim
-  test('simt', executable('simt', 'simt.cpp', link_with: simt,
-    dependencies: [cuda_headers, test_support]), suite: 'sim')
-
-  # Test case, capability and seed.
-  foreach run : [['fragments', 75, 1], ['fragments-bf16', 75, 1], ['fragments-bf16', 80, 1],
-                 ['launches', 75, 1], ['f32', 75, 1], ['f32', 90, 2], ['f16', 75, 3],
-                 ['f16', 90, 4], ['bf16', 80, 5]]
-    test('cuda-@0@-sm@1@'.format(run[0], run[1]), cuda_kernels_test, suite: 'sim', timeout: 600,
-      depends: cudasim_module,
-      env: {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path(), 'CK_RUN_CASE': run[0],
-            'CUDASIM_CAPABILITY': run[1].to_string(), 'CUDASIM_SEED': run[2].to_string()})
-  endforeach
+if not build_cudasim
+  subdir_done()
 endif
+
+test('simt', executable('test_simt', 'test_simt.cpp', link_with: simt,
+  dependencies: [cuda_headers, test_support]), suite: 'sim')
+
+cuda_runs = {
+  'wrappers': [test_wrappers, []],
+  'wrappers-sm80': [test_wrappers, ['CUDASIM_CAPABILITY=80']],
+  'launches': [test_launches, []],
+  'f32': [test_cuda_cases, ['CK_RUN_CASE=f32', 'CUDASIM_SEED=1']],
+  'f16': [test_cuda_cases, ['CK_RUN_CASE=f16', 'CUDASIM_SEED=2']],
+  'f16-no-epilogues': [test_cuda_cases,
+    ['CK_RUN_CASE=f16', 'CUDASIM_SEED=3', 'CUDASIM_EPILOGUES=0']],
+  'bf16': [test_cuda_cases, ['CK_RUN_CASE=bf16', 'CUDASIM_SEED=4', 'CUDASIM_CAPABILITY=80']],
+}
+foreach name, run : cuda_runs
+  test('cuda-kernels-' + name, run[0], suite: 'sim', depends: cudasim_module, timeout: 600,
+    env: run[1] + ['LAYERSPAN_CUDA_MODULE=' + cudasim_module.full_path()])
+endforeach

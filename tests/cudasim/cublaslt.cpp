@@ -306,7 +306,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
         result = {};
         contents<Algorithm>(&result.algo) = {wishes, kind_of(op)};
         result.workspaceSize = wishes.workspace_bytes;
-        *returnAlgoCount = 1;
+        *returnAlgoCount = settings().epilogues || op.epilogue == CUBLASLT_EPILOGUE_DEFAULT;
     });
 }
 

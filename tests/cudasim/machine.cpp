@@ -42,6 +42,7 @@ Settings read_settings() {
     read.capability = number_from("CUDASIM_CAPABILITY", 75);
     read.driver = number_from("CUDASIM_DRIVER", CUDART_VERSION);
     read.patience_seconds = number_from("CUDASIM_PATIENCE_S", 60);
+    read.epilogues = number_from("CUDASIM_EPILOGUES", 1);
     read.seed = number_from("CUDASIM_SEED", 1);
     read.memory_bytes = number_from("CUDASIM_MEMORY_MIB", 14912) * MIB;
     if (const char *failing = getenv("CUDASIM_FAIL")) {

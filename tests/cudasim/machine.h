@@ -18,6 +18,7 @@ namespace cudasim {
 /* From the CUDASIM_ variables, which docs/simulation.md lists. */
 struct Settings {
     int gpus, capability, driver, patience_seconds;
+    bool epilogues;
     uint64_t seed;
     size_t memory_bytes;
     std::string failing_call;

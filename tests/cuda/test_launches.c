@@ -112,9 +112,11 @@ START_TEST(decode_attention_is_one_launch) {
 }
 END_TEST
 
-void add_launch_tests(Suite *suite) {
+Suite *test_suite(void) {
+    Suite *suite = suite_create("launches");
     TCase *launches = test_add_case(suite, "launches");
     tcase_add_loop_test(launches, few_rows_are_one_launch, DTYPE_F32, DTYPE_F16 + 1);
     tcase_add_loop_test(launches, many_rows_use_the_librarys_epilogues, DTYPE_F32, DTYPE_F16 + 1);
     tcase_add_loop_test(launches, decode_attention_is_one_launch, DTYPE_F32, DTYPE_F16 + 1);
+    return suite;
 }

@@ -78,11 +78,11 @@ START_TEST(mma_multiplies_bf16_or_refuses) {
 }
 END_TEST
 
-void add_fragment_tests(Suite *suite) {
+Suite *test_suite(void) {
+    Suite *suite = suite_create("wrappers");
     TCase *fragments = test_add_case(suite, "fragments");
     tcase_add_test(fragments, ldmatrix_gives_each_lane_its_pair);
     tcase_add_test(fragments, mma_multiplies);
-    TCase *bf16 = test_add_case(suite, "fragments-bf16");
-    tcase_set_tags(bf16, "bf16");
-    tcase_add_test(bf16, mma_multiplies_bf16_or_refuses);
+    tcase_add_test(fragments, mma_multiplies_bf16_or_refuses);
+    return suite;
 }
