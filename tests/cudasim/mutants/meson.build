@@ -6,7 +6,7 @@ endif
 nccl_source = '../../../runtime/transport/nccl.c'
 # The source, the test, its case, and what the failure must say.
 mutants = {
-  'removed-barrier': ['../../../kernels/cuda/attention_long.cu', cuda_kernels_test, 'f16',
+  'removed-barrier': ['../../../kernels/cuda/attention_long.cu', test_cuda_cases, 'f16',
     'attention/.* but the reference has'],
   'send-without-wait': [nccl_source, test_transport, 'pair', 'message \d+ differs'],
   'receive-without-wait': [nccl_source, test_transport, 'pair', 'message \d+ differs'],
