@@ -9,6 +9,7 @@ subdir('transport')
 subdir('partition')
 subdir('decode')
 subdir('schedule')
+subdir('plan')
 subdir('engine')
 
 python = find_program('python3')

@@ -17,7 +17,8 @@ bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter
         !repository_find(blueprint->repository, "config.json", &path, error))
         return false;
     if (!path)
-        return error_set(error, STATUS_INVALID, "%s has no config.json%s", model, repository_absence_note(blueprint->repository));
+        return error_set(error, STATUS_INVALID, "%s has no config.json%s", model,
+                         repository_absence_note(blueprint->repository));
     json_auto_t *config = json_read_object(path, error);
     Description description;
     if (!config)

@@ -2,3 +2,8 @@ foreach name : ['plan', 'refusals', 'text']
   test('cli ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], depends: layerspan,
     env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 endforeach
+if build_cudasim
+  test('cli gpus', python, args: ['-B', files('test_gpus.py')], suite: 'sim', timeout: 900,
+    depends: [layerspan, cudasim_module],
+    env: {'LAYERSPAN': layerspan.full_path(), 'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()})
+endif

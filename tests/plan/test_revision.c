@@ -1,0 +1,83 @@
+/* Start-up finds that the libraries took more than the estimated reserve. */
+#include "base/memory.h"
+#include "partition/cards.h"
+#include "runtime/plan/budget.h"
+#include "tests/support/test.h"
+
+static size_t measured_free_bytes;
+
+static bool describe_measured(int index, GpuInfo *info, Error *error) {
+    (void)index;
+    bool found = cards_find("t4", info, error);
+    info->free_bytes = measured_free_bytes;
+    return found;
+}
+
+static const Backend measuring = {.describe_gpu = describe_measured};
+
+static Program *program;
+static Generation generation;
+static Machine machine;
+static Plan first;
+
+static void plan_for_two_cards(void) {
+    Error error;
+    Description model;
+    json_auto_t *config =
+        json_pack("{ss si si si si si}", "model_type", "gpt2", "n_embd", 1600, "n_layer", 48,
+                  "n_head", 25, "vocab_size", 50257, "max_new_tokens", 200);
+    assert_ok(description_read(config, &model, &error), error);
+    assert_ok(generation_read(config, &model, &generation, &error), error);
+    assert_ok(program = program_create(&model, &error), error);
+    machine = (Machine){.cuda = &measuring, .place_count = 2};
+    for (int i = 0; i < 2; i++) {
+        machine.places[i] = (Place){.name = "gpu", .is_gpu = true, .index = i, .dtype = DTYPE_F16};
+        assert_ok(cards_find("t4", &machine.places[i].gpu, &error), error);
+    }
+    assert_ok(plan_make(&(PlanInput){program, &generation, &machine}, 2, &first, &error), error);
+}
+
+static void destroy_program(void) {
+    program_destroy(program);
+}
+
+START_TEST(a_good_estimate_changes_nothing) {
+    Error error;
+    Plan plan = first;
+    measured_free_bytes = machine.places[0].gpu.free_bytes - 300 * MIB;
+    assert_ok(plan_revise(program, &generation, &machine, &plan, &error), error);
+    ck_assert_mem_eq(&plan.limits, &first.limits, sizeof plan.limits);
+}
+END_TEST
+
+START_TEST(the_cache_shrinks_to_what_is_left) {
+    Error error;
+    Plan plan = first;
+    measured_free_bytes = 3 * GIB;
+    assert_ok(plan_revise(program, &generation, &machine, &plan, &error), error);
+    ck_assert_int_lt(plan.limits.cache_slots, first.limits.cache_slots);
+    for (int s = 0; s < 2; s++)
+        ck_assert_uint_le(plan.stages[s].layout.total_bytes + LATE_RESERVE_BYTES, 3 * GIB);
+    /* The links were made for these. */
+    ck_assert_int_eq(plan.limits.lanes, first.limits.lanes);
+    ck_assert_int_eq(plan.limits.step_rows, first.limits.step_rows);
+}
+END_TEST
+
+START_TEST(too_little_is_refused_before_loading) {
+    Error error;
+    measured_free_bytes = GIB;
+    assert_fails(plan_revise(program, &generation, &machine, &first, &error), error, STATUS_NO_FIT,
+                 "short");
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("plan");
+    TCase *tests = test_add_case(suite, "revision");
+    tcase_add_checked_fixture(tests, plan_for_two_cards, destroy_program);
+    tcase_add_test(tests, a_good_estimate_changes_nothing);
+    tcase_add_test(tests, the_cache_shrinks_to_what_is_left);
+    tcase_add_test(tests, too_little_is_refused_before_loading);
+    return suite;
+}
