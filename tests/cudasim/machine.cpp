@@ -17,7 +17,8 @@ namespace cudasim {
 namespace {
 
 std::mutex machine_lock;
-thread_local const char *current_call;
+/* LeakSanitizer misreads a loaded module's thread storage if it starts 16 bytes into a page. */
+alignas(64) thread_local const char *current_call;
 thread_local Failure last_failure;
 thread_local cudaError_t unread_error;
 
