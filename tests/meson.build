@@ -16,3 +16,6 @@ python = find_program('python3')
 subdir('cli')
 test('layering', python, args: files('test_layering.py'))
 subdir('cudasim/mutants')
+
+# Tests run side by side, and OpenMP threads that spin for a busy core would slow them all.
+add_test_setup('default', env: {'OMP_WAIT_POLICY': 'passive'}, is_default: true)

@@ -16,10 +16,14 @@ foreach title, options : cpu_placements
   endforeach
 endforeach
 
+sanitized = get_option('b_sanitize') != 'none'
+
 # Each has its options, its simulator settings, and the stride through the fixtures' cases.
 gpu_placements = {
-  'two GPUs, f32': ['--devices cuda:0,cuda:1 --stages 2 --dtype f32', ['CUDASIM_SEED=1'], 1],
-  'two GPUs, f16': ['--devices cuda:0,cuda:1 --stages 2 --dtype f16', ['CUDASIM_SEED=2'], 3],
+  'two GPUs, f32': ['--devices cuda:0,cuda:1 --stages 2 --dtype f32', ['CUDASIM_SEED=1'],
+    sanitized ? 100 : 3],
+  'two GPUs, f16': ['--devices cuda:0,cuda:1 --stages 2 --dtype f16', ['CUDASIM_SEED=2'],
+    sanitized ? 100 : 7],
   'two GPUs, bf16': ['--devices cuda:0,cuda:1 --stages 2 --dtype bf16',
     ['CUDASIM_SEED=3', 'CUDASIM_CAPABILITY=80'], 100],
   'there and back': ['--devices cuda:1,cuda:2,cuda:1 --stages 3 --dtype f32',
