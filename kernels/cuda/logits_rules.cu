@@ -155,7 +155,7 @@ DEVICE float score_at_mass(const Row &row, Range range, float share) {
     float unit = WHOLE_MASS / block_reduce(own, Sum(), row.shared.spare);
     uint32_t target = (uint32_t)ceilf(share * WHOLE_MASS);
     return score_reaching(row, range, target, [&](float score) {
-        return (uint32_t)(expf(score - range.high) * unit + 0.5f);
+        return (uint32_t)rintf(expf(score - range.high) * unit);
     });
 }
 

@@ -191,6 +191,7 @@ struct FloatSlice {
 template <typename Slice>
 DEVICE typename Slice::Inputs read_inputs(const LinearOp &op, const RowTable &table, int first_row,
                                           int first) {
-    return op.norm.gain ? Slice::template read<true>(op, table, first_row, first)
-                        : Slice::template read<false>(op, table, first_row, first);
+    if (op.norm.gain)
+        return Slice::template read<true>(op, table, first_row, first);
+    return Slice::template read<false>(op, table, first_row, first);
 }
