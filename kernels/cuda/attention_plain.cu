@@ -40,7 +40,7 @@ DEVICE void add_values(const Exchange &exchange, int keys, const float (&factors
 #pragma unroll 8
         for (int key = 0; key < divide_up(keys, 8) * 8; key++) {
             const T *value = (const T *)exchange.values[key];
-            float pair[2] = {float(__ldg(value + column)), float(__ldg(value + second))};
+            float pair[2] = {float(value[column]), float(value[second])};
             Floats<4> weights[] = {exchange.weights[key][0], exchange.weights[key][1]};
 #pragma unroll
             for (int i = 0; i < 2 * ROWS; i++)

@@ -8,10 +8,6 @@
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/kernels.h"
 
-#ifdef LAYERSPAN_CUDASIM
-#include "tests/cudasim/launch.h"
-#endif
-
 /* What a block may have without opting in to more. */
 constexpr size_t SHARED_LIMIT_BYTES = 48 << 10;
 

@@ -66,9 +66,28 @@ static bool run_largest_steps(const Arena *arena, Error *error) {
     return ok;
 }
 
+/* cuBLASLt has other kernels for other numbers of rows, and loads each when it is first used. One
+ * layer of each stack meets them all. */
+static bool run_every_row_count(const Arena *arena, Error *error) {
+    int first_decoder = arena->program->description.encoder.layers;
+    int head = arena->program->layer_count - 1;
+    for (int layer = arena->layers.first; layer < arena->layers.end; layer++) {
+        if (layer != arena->layers.first && layer != first_decoder && layer != head)
+            continue;
+        Arena alone = *arena;
+        alone.layers = (LayerRange){layer, layer + 1};
+        int most_rows = layer == head ? arena->limits.head_rows : arena->limits.step_rows;
+        for (int rows = ROW_ALIGN; rows < most_rows; rows += ROW_ALIGN)
+            for (Step step = {.rows = rows, .head_rows = rows}; step.pass < PASS_COUNT; step.pass++)
+                if (!dispatch_step(&alone, &step, error))
+                    return false;
+    }
+    return true;
+}
+
 static bool warm(Stage *stage, Error *error) {
     const Arena *arena = &stage->arena;
-    if (!run_largest_steps(arena, error))
+    if (!run_largest_steps(arena, error) || !run_every_row_count(arena, error))
         return false;
     bool decodes = layers_take_part(arena->program, arena->layers, PASS_DECODE);
     for (int rows = 0; decodes && rows < arena->limits.head_rows;) {

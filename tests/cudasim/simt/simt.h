@@ -15,6 +15,8 @@
 #include <cstring>
 #include <functional>
 
+#include "tests/cudasim/launch.h"
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): these names are CUDA's. */
 #define __launch_bounds__(...)
 
