@@ -88,13 +88,13 @@ static bool add_shards(Checkpoint *checkpoint, Repository *repository, const Lay
     if (json_object_size(map) == 0)
         return error_set(error, STATUS_INVALID, "%s: weight_map is missing or empty", index_path);
     const char *name;
-    json_object_foreach(map, name, shard) {
+    json_object_foreach (map, name, shard) {
         if (!add_shard(checkpoint, repository, layout, index_path, json_string_value(shard), error))
             return false;
     }
     if (!sort_tensors(checkpoint, error))
         return false;
-    json_object_foreach(map, name, shard) {
+    json_object_foreach (map, name, shard) {
         if (!checkpoint_find(checkpoint, name))
             return error_set(error, STATUS_INVALID, "%s: %s lacks the listed tensor %.200s",
                              index_path, json_string_value(shard), name);

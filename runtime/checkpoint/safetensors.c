@@ -62,7 +62,7 @@ static bool list_entries(const WeightFile *file, json_t *header, uint64_t data_o
     uint64_t unclaimed_bytes = file->size_bytes - data_offset_bytes;
     const char *name;
     json_t *entry;
-    json_object_foreach(header, name, entry) {
+    json_object_foreach (header, name, entry) {
         if (strcmp(name, "__metadata__") == 0)
             continue;
         Tensor tensor = {.name = name, .offset_bytes = data_offset_bytes};
