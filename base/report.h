@@ -7,4 +7,6 @@ typedef struct {
     /* May be NULL. The last call for a task has done_bytes == total_bytes. */
     void (*progress)(void *user, const char *task, uint64_t done_bytes, uint64_t total_bytes);
     void *user;
+    /* May be NULL. One line about something that went differently but did not fail. */
+    void (*note)(void *user, const char *text);
 } Reporter;

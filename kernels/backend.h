@@ -21,6 +21,8 @@ typedef struct {
 
 typedef struct {
     char name[64];
+    char pci_address[16]; /* such as "0000:3b:00.0"; empty for a named card */
+    bool simulated;       /* so its timings mean nothing */
     size_t total_bytes, free_bytes;
     int capability; /* 75 for sm_75 */
     int multiprocessors;

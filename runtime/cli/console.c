@@ -39,7 +39,12 @@ static void show_progress(void *user, const char *task, uint64_t done_bytes, uin
     }
 }
 
-const LayerspanProgress console_progress = {show_progress};
+static void show_note(void *user, const char *text) {
+    (void)user;
+    console_say(LAYERSPAN_OK, "%s", text);
+}
+
+const LayerspanProgress console_progress = {show_progress, NULL, show_note};
 
 int console_say(LayerspanStatus status, const char *format, ...) {
     char message[2048];

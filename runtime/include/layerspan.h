@@ -40,6 +40,8 @@ typedef struct {
 typedef struct {
     void (*report)(void *user, const char *task, uint64_t done_bytes, uint64_t total_bytes);
     void *user;
+    /* May be NULL. One line about something that went differently but did not fail. */
+    void (*note)(void *user, const char *text);
 } LayerspanProgress;
 
 const char *layerspan_version(void);
