@@ -66,7 +66,13 @@ static void apply_control_groups(Topology *topology) {
                 read_number(root, "cpu/cpu.cfs_period_us", "", 0));
 }
 
-bool topology_discover(Topology *topology, Error *error) {
+void topology_release(Topology *topology) {
+    topology->layout = NULL;
+}
+
+bool topology_discover(Topology *topology, bool with_gpus, Error *error) {
+    (void)with_gpus;
+    *topology = (Topology){0};
     hwloc_topology_t machine;
     if (hwloc_topology_init(&machine))
         return error_set(error, STATUS_FAILED, "hwloc cannot start: %m");

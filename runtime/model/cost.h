@@ -1,12 +1,8 @@
 /* Predicts each layer's time from the program's operation and byte counts. */
 #pragma once
 
+#include "partition/rates.h"
 #include "runtime/model/step.h"
-
-typedef struct {
-    double flops_per_second, bytes_per_second;
-    double op_seconds; /* the fixed cost of starting one op */
-} Rates;
 
 /* One micro-batch of like requests, from first token to last. */
 typedef struct {

@@ -61,7 +61,7 @@ bool machine_discover(const Options *options, bool may_assume, Machine *machine,
         (Machine){.transport = (TransportChoice)options_number(options, OPTION_TRANSPORT, 0)};
     DeviceList list;
     int gpu_count;
-    if (!topology_discover(&machine->host, error) ||
+    if (!topology_discover(&machine->host, false, error) ||
         !choose_devices(options, machine, &list, &gpu_count, error))
         return false;
     machine->threads = (int)options_number(options, OPTION_THREADS, machine->host.cores);
