@@ -7,7 +7,8 @@ cards_digest = import('fs').hash(cards_file, 'sha1')
 configure_file(input: cards_file, output: 'cards.cfg', configuration: {'': ''}) # to notice changes
 
 partition = declare_dependency(
-  link_with: static_library('partition', 'cards.c', 'links.c', 'rates.c', 'search.c', 'topology.c',
+  link_with: static_library('partition', 'cards.c', 'links.c', 'quotas.c', 'rates.c',
+    'rates_probe.c', 'search.c', 'topology.c',
     c_args: ['-DCARDS_FILE="@0@"'.format(cards_file), '-DCARDS_DIGEST=' + cards_digest],
     dependencies: [base, hwloc, libconfig]),
   dependencies: base)

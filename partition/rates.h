@@ -14,5 +14,5 @@ typedef struct {
 bool rates_find(const Backend *backend, const DeviceOptions *options, const char *gpu_name,
                 Dtype dtype, bool refresh, Rates *rates, Error *error);
 
-/* The most host memory that measuring takes. All of it is free again on return. */
+/* The most host memory that measuring takes, beside a GPU's driver. It is free again on return. */
 size_t rates_probe_host_bytes(void);

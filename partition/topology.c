@@ -1,97 +1,139 @@
+/* Loads the host's layout, and places threads on it. */
 #include "partition/topology.h"
 
 #include <hwloc.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "partition/quotas.h"
 
-/* Word `index` of the first line that starts with `label`; -1 if absent or not a number. */
-static long long read_number(const char *folder, const char *file, const char *label, int index) {
-    char path[2 * PATH_MAX], line[256];
-    snprintf(path, sizeof path, "%s/%s", folder, file);
-    FILE *stream = fopen(path, "re");
-    if (!stream)
-        return -1;
-    long long number = -1;
-    while (fgets(line, sizeof line, stream)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        char *end = line + strlen(label), *start = end;
-        for (int i = 0; i <= index; i++)
-            number = strtoll(start = end, &end, 10);
-        number = end == start ? -1 : number;
-        break;
-    }
-    fclose(stream);
-    return number;
+/* These start other drivers or contact a display, and tell nothing that the PCI tree lacks. */
+static void skip_slow_components(hwloc_topology_t layout) {
+    static const char *const names[] = {"gl", "opencl", "cuda", "rsmi", "levelzero"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) /* fails for one that is not installed */
+        (void)hwloc_topology_set_components(layout, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                            names[i]);
 }
 
-static void limit_memory(Topology *topology, long long limit_bytes, long long held_bytes) {
-    if (limit_bytes >= 0)
-        topology->available_bytes =
-            MIN(topology->available_bytes, (size_t)MAX(limit_bytes - MAX(held_bytes, 0), 0));
+static bool load(hwloc_topology_t layout, bool with_gpus, Error *error) {
+    /* Left to hwloc, a recording that it cannot open would silently give this machine. */
+    const char *recording = getenv("HWLOC_XMLFILE");
+    bool has_recording = recording && recording[0];
+    skip_slow_components(layout);
+    if (!(has_recording && hwloc_topology_set_xml(layout, recording)) &&
+        !(with_gpus &&
+          hwloc_topology_set_io_types_filter(layout, HWLOC_TYPE_FILTER_KEEP_IMPORTANT)) &&
+        !hwloc_topology_set_flags(layout, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) &&
+        !hwloc_topology_load(layout))
+        return true;
+    if (has_recording)
+        return error_set(error, STATUS_INVALID,
+                         "HWLOC_XMLFILE names %s, which hwloc cannot load; record a machine with "
+                         "`lstopo FILE.xml` from hwloc 2",
+                         recording);
+    return error_set(error, STATUS_FAILED, "hwloc cannot read this machine's layout: %m");
 }
 
-static void limit_cores(Topology *topology, long long quota, long long period) {
-    if (quota <= 0 || period <= 0 || quota / period >= topology->cores)
-        return;
-    topology->cores = (int)MAX(quota / period, 1);
-    topology->owns_cores = false;
+/* Nodes that are left without processors stay, so their GPUs keep their position. */
+static bool keep_allowed_cpus(hwloc_topology_t layout, Error *error) {
+    hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
+    bool kept = allowed && !hwloc_get_cpubind(layout, allowed, HWLOC_CPUBIND_PROCESS) &&
+                !hwloc_topology_restrict(layout, allowed, HWLOC_RESTRICT_FLAG_ADAPT_IO) &&
+                !hwloc_topology_refresh(layout);
+    if (!kept)
+        error_format(error, STATUS_FAILED, "hwloc cannot find this process's processors: %m");
+    hwloc_bitmap_free(allowed);
+    return kept;
 }
 
-/* hwloc follows a control group's processor set, but not its memory limit or processor quota. */
-static void apply_control_groups(Topology *topology) {
-    static const char root[] = "/sys/fs/cgroup";
-    char line[PATH_MAX - sizeof root], group[PATH_MAX];
-    snprintf(group, sizeof group, "%s", root);
-    FILE *stream = fopen("/proc/self/cgroup", "re");
-    while (stream && fgets(line, sizeof line, stream))
-        if (strncmp(line, "0::/", 4) == 0)
-            snprintf(group, sizeof group, "%s%.*s", root, (int)strcspn(line + 3, "\n"), line + 3);
-    if (stream)
-        fclose(stream);
-    for (; strlen(group) >= strlen(root); *strrchr(group, '/') = '\0') {
-        limit_memory(topology, read_number(group, "memory.max", "", 0),
-                     read_number(group, "memory.stat", "anon ", 0));
-        limit_cores(topology, read_number(group, "cpu.max", "", 0),
-                    read_number(group, "cpu.max", "", 1));
-    }
-    /* Version 1, as a container sees it. */
-    limit_memory(topology, read_number(root, "memory/memory.limit_in_bytes", "", 0),
-                 read_number(root, "memory/memory.stat", "total_rss ", 0));
-    limit_cores(topology, read_number(root, "cpu/cpu.cfs_quota_us", "", 0),
-                read_number(root, "cpu/cpu.cfs_period_us", "", 0));
-}
-
-void topology_release(Topology *topology) {
-    topology->layout = NULL;
+static bool describe(Topology *topology, Error *error) {
+    hwloc_topology_t layout = topology->layout;
+    topology->recorded = !hwloc_topology_is_thissystem(layout);
+    if (!topology->recorded && !keep_allowed_cpus(layout, error))
+        return false;
+    int depth = hwloc_get_type_or_below_depth(layout, HWLOC_OBJ_CORE);
+    topology->cores = MIN((int)hwloc_get_nbobjs_by_depth(layout, depth), MAX_THREADS);
+    topology->owns_cores = !topology->recorded;
+    for (int i = 0; i < topology->cores; i++)
+        topology->cpus[i] = hwloc_bitmap_first(hwloc_get_obj_by_depth(layout, depth, i)->cpuset);
+    topology->available_bytes = hwloc_get_root_obj(layout)->total_memory;
+    if (!topology->recorded)
+        quotas_apply(topology, "/proc", "/sys/fs/cgroup");
+    return true;
 }
 
 bool topology_discover(Topology *topology, bool with_gpus, Error *error) {
-    (void)with_gpus;
     *topology = (Topology){0};
-    hwloc_topology_t machine;
-    if (hwloc_topology_init(&machine))
+    if (hwloc_topology_init(&topology->layout))
         return error_set(error, STATUS_FAILED, "hwloc cannot start: %m");
-    if (hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
-                                              HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING) ||
-        hwloc_topology_load(machine)) {
-        error_format(error, STATUS_FAILED, "hwloc cannot read this machine's layout: %m");
-        hwloc_topology_destroy(machine);
-        return false;
-    }
-    int depth = hwloc_get_type_or_below_depth(machine, HWLOC_OBJ_CORE);
-    topology->cores = MIN((int)hwloc_get_nbobjs_by_depth(machine, depth), MAX_THREADS);
-    topology->owns_cores = true;
-    for (int i = 0; i < topology->cores; i++)
-        topology->cpus[i] = hwloc_bitmap_first(hwloc_get_obj_by_depth(machine, depth, i)->cpuset);
-    topology->available_bytes = hwloc_get_root_obj(machine)->total_memory;
-    hwloc_topology_destroy(machine);
+    if (load(topology->layout, with_gpus, error) && describe(topology, error))
+        return true;
+    topology_release(topology);
+    return false;
+}
 
-    limit_memory(topology, read_number("/proc", "meminfo", "MemAvailable:", 0) * (long long)KIB, 0);
-    apply_control_groups(topology);
-    return true;
+void topology_release(Topology *topology) {
+    if (topology->layout)
+        hwloc_topology_destroy(topology->layout);
+    topology->layout = NULL;
+}
+
+/* A GPU whose firmware names no node hangs from the whole machine. */
+static hwloc_obj_t gpu_node(const Topology *topology, const char *pci) {
+    hwloc_topology_t layout = topology->layout;
+    hwloc_obj_t gpu = layout && pci ? hwloc_get_pcidev_by_busidstring(layout, pci) : NULL;
+    if (!gpu)
+        return NULL;
+    hwloc_obj_t owner = hwloc_get_non_io_ancestor_obj(layout, gpu);
+    if (!owner->parent && hwloc_bitmap_weight(owner->nodeset) > 1)
+        return NULL;
+    return hwloc_get_numanode_obj_by_os_index(layout, hwloc_bitmap_first(owner->nodeset));
+}
+
+int topology_gpu_node(const Topology *topology, const char *pci) {
+    hwloc_obj_t node = gpu_node(topology, pci);
+    return node ? (int)node->os_index : -1;
+}
+
+static _Thread_local bool bound_cpus, bound_memory;
+
+/* A policy that the user set, as with numactl, is left alone. */
+static bool has_default_memory_policy(hwloc_topology_t layout) {
+    hwloc_bitmap_t nodes = hwloc_bitmap_alloc();
+    hwloc_membind_policy_t policy;
+    bool known = nodes && !hwloc_get_membind(layout, nodes, &policy,
+                                             HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
+    hwloc_bitmap_free(nodes);
+    return known && policy == HWLOC_MEMBIND_FIRSTTOUCH;
+}
+
+/* Without HWLOC_MEMBIND_STRICT, a full node spills over to the others. */
+static bool prefer_memory(hwloc_topology_t layout, hwloc_obj_t owner,
+                          hwloc_membind_policy_t policy) {
+    return !hwloc_set_membind(layout, owner->nodeset, policy,
+                              HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
+}
+
+void topology_bind_near(const Topology *topology, const char *pci) {
+    topology_unbind(topology);
+    hwloc_topology_t layout = topology->layout;
+    hwloc_obj_t node = gpu_node(topology, pci);
+    if (!node || topology->recorded || hwloc_get_nbobjs_by_type(layout, HWLOC_OBJ_NUMANODE) < 2)
+        return;
+    /* hwloc refuses the empty set of a node on which this process may not run. */
+    bound_cpus = !hwloc_set_cpubind(layout, node->cpuset, HWLOC_CPUBIND_THREAD);
+    bound_memory =
+        has_default_memory_policy(layout) && prefer_memory(layout, node, HWLOC_MEMBIND_BIND);
+}
+
+void topology_unbind(const Topology *topology) {
+    hwloc_topology_t layout = topology->layout;
+    if (!layout)
+        return;
+    hwloc_obj_t machine = hwloc_get_root_obj(layout);
+    if (bound_cpus)
+        (void)hwloc_set_cpubind(layout, machine->cpuset, HWLOC_CPUBIND_THREAD);
+    if (bound_memory)
+        (void)prefer_memory(layout, machine, HWLOC_MEMBIND_DEFAULT);
+    bound_cpus = bound_memory = false;
 }

@@ -13,7 +13,7 @@ enum { MAX_THREADS = 1024 };
 typedef struct {
     size_t available_bytes; /* without swapping or passing a container's limit */
     int cores;              /* physical cores that this process may keep busy */
-    bool owns_cores;        /* false when a quota allows only a share of the visible cores */
+    bool owns_cores;        /* so threads may be pinned: false under a quota, or if recorded */
     int cpus[MAX_THREADS];  /* [cores] one OS processor of each core; neighbours share caches */
     bool recorded;          /* describes another machine, from HWLOC_XMLFILE */
     struct hwloc_topology *layout; /* owned, so release only one copy of the struct */
@@ -30,7 +30,8 @@ typedef struct {
     const char *kind; /* static text for reports, such as "NVLink" */
 } LinkCost;
 
-/* NULL is host memory. An empty or unknown address is a GPU on PCIe 3 x16. */
+/* NULL is host memory. An empty or unknown address is a GPU on PCIe 3 x16. Walks the PCI tree, so
+ * keep the result rather than asking in a search's inner loop. */
 LinkCost topology_link(const Topology *topology, const char *from_pci, const char *to_pci);
 
 /* The OS number of the GPU's NUMA node, or -1. */

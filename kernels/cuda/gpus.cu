@@ -63,6 +63,12 @@ static bool describe(int index, GpuInfo *info, Error *error) {
         return false;
     *info = GpuInfo{};
     snprintf(info->name, sizeof info->name, "%.63s", properties.name);
+    snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.0",
+             properties.pciDomainID & 0xfffff, properties.pciBusID & 0xff,
+             properties.pciDeviceID & 0x1f);
+#ifdef LAYERSPAN_CUDASIM
+    info->simulated = true;
+#endif
     info->capability = properties.major * 10 + properties.minor;
     info->multiprocessors = properties.multiProcessorCount;
     if (info->capability < OLDEST_CAPABILITY)

@@ -1,0 +1,12 @@
+/* What Linux holds back from this process. hwloc follows a control group's processor set, but not
+ * its memory limit or processor quota. */
+#pragma once
+
+#include "partition/topology.h"
+
+/* Lowers available_bytes and cores. The folders are the absolute mount points of the proc and
+ * cgroup file systems. A missing file sets no limit. */
+void quotas_apply(Topology *topology, const char *proc, const char *groups);
+
+/* How long the calling thread has been ready to run but without a processor; 0 if unknown. */
+double quotas_waited_seconds(void);
