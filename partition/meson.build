@@ -8,7 +8,8 @@ configure_file(input: cards_file, output: 'cards.cfg', configuration: {'': ''}) 
 
 partition = declare_dependency(
   link_with: static_library('partition', 'cards.c', 'links.c', 'quotas.c', 'rates.c',
-    'rates_probe.c', 'search.c', 'topology.c',
+    'rates_probe.c', 'search.c',
+    'order.c', 'split.c', 'topology.c',
     c_args: ['-DCARDS_FILE="@0@"'.format(cards_file), '-DCARDS_DIGEST=' + cards_digest],
     dependencies: [base, hwloc, libconfig]),
   dependencies: base)

@@ -1,7 +1,6 @@
 #include "partition/search.h"
 
 #include <assert.h>
-#include <math.h>
 
 #include "base/memory.h"
 
@@ -15,10 +14,10 @@ typedef struct {
 static bool is_better(PartitionScore a, PartitionScore b) {
     if (a.shortfall_bytes != b.shortfall_bytes)
         return a.shortfall_bytes < b.shortfall_bytes;
-    return a.bottleneck_seconds < b.bottleneck_seconds;
+    return a.seconds < b.seconds;
 }
 
-static Prefix extend(const Prefix *before, const PartitionHost *host, int end) {
+static Prefix extend(const Prefix *before, const PartitionHost *host, int end, PartitionGoal goal) {
     Prefix best = {0};
     LayerCost run = {host->fixed_bytes, 0};
     for (int start = end - 1; start >= 0; start--) {
@@ -29,15 +28,18 @@ static Prefix extend(const Prefix *before, const PartitionHost *host, int end) {
         PartitionScore score = before[start].score;
         if (run.bytes > host->capacity_bytes)
             score.shortfall_bytes += run.bytes - host->capacity_bytes;
-        score.bottleneck_seconds = fmax(score.bottleneck_seconds, run.seconds);
+        if (goal == PARTITION_SUM)
+            score.seconds += run.seconds;
+        else if (run.seconds > score.seconds)
+            score.seconds = run.seconds;
         if (!best.reachable || is_better(score, best.score))
             best = (Prefix){true, score, start};
     }
     return best;
 }
 
-bool partition_search(const PartitionHost *hosts, int host_count, int layer_count, int *stage_ends,
-                      PartitionScore *score, Error *error) {
+bool partition_search(const PartitionHost *hosts, int host_count, int layer_count,
+                      PartitionGoal goal, int *stage_ends, PartitionScore *score, Error *error) {
     size_t stride = (size_t)layer_count + 1;
     AUTO_FREE Prefix *table = memory_alloc((host_count + 1) * stride, sizeof *table, error);
     if (!table)
@@ -47,7 +49,7 @@ bool partition_search(const PartitionHost *hosts, int host_count, int layer_coun
     for (int h = 0; h < host_count; h++) {
         stage += hosts[h].stages;
         for (int end = 1; end <= layer_count; end++)
-            table[(h + 1) * stride + end] = extend(&table[h * stride], &hosts[h], end);
+            table[(h + 1) * stride + end] = extend(&table[h * stride], &hosts[h], end, goal);
     }
     assert(table[host_count * stride + layer_count].reachable);
     *score = table[host_count * stride + layer_count].score;

@@ -18,4 +18,5 @@ test('layering', python, args: files('test_layering.py'))
 subdir('cudasim/mutants')
 
 # Tests run side by side, and OpenMP threads that spin for a busy core would slow them all.
-add_test_setup('default', env: {'OMP_WAIT_POLICY': 'passive'}, is_default: true)
+add_test_setup('default', is_default: true,
+  env: {'OMP_WAIT_POLICY': 'passive', 'XDG_CACHE_HOME': meson.current_build_dir() / 'cache'})

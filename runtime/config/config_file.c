@@ -34,38 +34,82 @@ static bool unknown_key(const Reader *reader, const config_setting_t *setting, c
     return fail_at(reader, setting, key);
 }
 
-/* One entry of `devices`, in the syntax of --devices. */
-static char *device_text(const Reader *reader, const config_setting_t *entry) {
-    static const char *const keys[] = {"id", "card", "memory"};
-    const char *values[COUNT_OF(keys)] = {config_setting_get_string(entry)};
-    for (int i = 0; config_setting_is_group(entry) && i < config_setting_length(entry); i++) {
+enum { KEY_ID, KEY_CARD, KEY_MEMORY, KEY_LAYERS, KEY_REQUESTS, DEVICE_KEYS };
+
+/* In the order of the syntax of --devices, with the marks that it puts around each. */
+static const struct {
+    const char *name, *before, *after, *wanted;
+} device_keys[DEVICE_KEYS] = {
+    {"id", "", "", "a string in quotes"},
+    {"card", "@", "", "a string in quotes"},
+    {"memory", "=", "", "a string in quotes"},
+    {"layers", "[", "]", "a string, or one string for each stage in square brackets"},
+    {"requests", "", "", "a whole number, beside `layers`"},
+};
+
+static bool check_device_keys(const Reader *reader, const config_setting_t *entry) {
+    for (int i = 0; i < config_setting_length(entry); i++) {
         const config_setting_t *member = config_setting_get_elem(entry, i);
         Suggestion suggestion = {config_setting_name(member)};
-        size_t k = 0;
-        for (; k < COUNT_OF(keys) && strcmp(suggestion.typed, keys[k]) != 0; k++)
-            suggest_offer(&suggestion, keys[k]);
-        if (k == COUNT_OF(keys)) {
-            unknown_key(reader, member, suggestion.typed, suggestion.nearest);
-            return NULL;
-        }
-        values[k] = config_setting_get_string(member);
-        if (!values[k]) {
-            wrong_type(reader, member, keys[k], "a string in quotes");
-            return NULL;
-        }
+        for (int key = 0; key < DEVICE_KEYS; key++)
+            suggest_offer(&suggestion, device_keys[key].name);
+        if (strcmp(suggestion.typed, suggestion.nearest) != 0)
+            return unknown_key(reader, member, suggestion.typed, suggestion.nearest);
     }
-    if (!values[0]) {
-        wrong_type(reader, entry, "devices", "a list of entries like { id = \"cuda:0\"; }");
-        return NULL;
+    return true;
+}
+
+static bool print_device_key(FILE *text, const config_setting_t *entry, int key,
+                             const config_setting_t *member) {
+    if (key == KEY_REQUESTS) {
+        fprintf(text, "%d", config_setting_get_int(member));
+        return config_setting_type(member) == CONFIG_TYPE_INT &&
+               config_setting_get_member(entry, device_keys[KEY_LAYERS].name);
     }
-    char *text =
-        memory_printf(reader->error, "%s%s%s%s%s", values[0], values[1] ? "@" : "",
-                      values[1] ? values[1] : "", values[2] ? "=" : "", values[2] ? values[2] : "");
+    bool several =
+        key == KEY_LAYERS && (config_setting_is_array(member) || config_setting_is_list(member));
+    fputs(device_keys[key].before, text);
+    for (int i = 0; i < (several ? config_setting_length(member) : 1); i++) {
+        const char *value =
+            config_setting_get_string(several ? config_setting_get_elem(member, i) : member);
+        if (!value)
+            return false;
+        fprintf(text, "%s%s", i ? "/" : "", value);
+    }
+    fputs(device_keys[key].after, text);
+    return true;
+}
+
+static bool print_device(const Reader *reader, const config_setting_t *entry, FILE *text) {
+    if (config_setting_get_string(entry)) {
+        fputs(config_setting_get_string(entry), text);
+        return true;
+    }
+    if (config_setting_is_group(entry) && !check_device_keys(reader, entry))
+        return false;
+    if (!config_setting_get_member(entry, "id"))
+        return wrong_type(reader, entry, "devices", "a list of entries like { id = \"cuda:0\"; }");
+    for (int key = 0; key < DEVICE_KEYS; key++) {
+        const config_setting_t *member = config_setting_get_member(entry, device_keys[key].name);
+        if (member && !print_device_key(text, entry, key, member))
+            return wrong_type(reader, member, device_keys[key].name, device_keys[key].wanted);
+    }
+    return true;
+}
+
+/* One entry of `devices`, in the syntax of --devices. */
+static char *device_text(const Reader *reader, const config_setting_t *entry) {
+    char *text = NULL;
+    size_t length;
     DeviceList parsed;
-    if (!text || device_list_parse(text, &parsed, reader->error))
+    FILE *stream = open_memstream(&text, &length);
+    bool printed = !stream || print_device(reader, entry, stream);
+    if (!stream || fclose(stream))
+        error_format(reader->error, STATUS_FAILED, "out of host memory");
+    else if (printed &&
+             (device_list_parse(text, &parsed, reader->error) || fail_at(reader, entry, "devices")))
         return text;
     free(text);
-    fail_at(reader, entry, "devices");
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/config/device_list.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -33,9 +34,27 @@ static bool parse_size(char *text, size_t *bytes, Error *error) {
                      "\"%s\" is not a size; give a positive number and a unit, as in 14GiB", text);
 }
 
+/* What follows the opening bracket. */
+static bool parse_placement(char *text, DeviceChoice *choice, Error *error) {
+    const char *layers = strsep(&text, "]");
+    char *end = NULL;
+    long requests = text ? strtol(text, &end, 10) : 0;
+    if (!end || *trim(end) || requests < 0 || requests > 1 << 20 || (end != text && !requests))
+        return error_set(
+            error, STATUS_INVALID,
+            "layers go in brackets, and only a positive number of requests may follow");
+    choice->requests = (int)requests;
+    int length = snprintf(choice->layers, sizeof choice->layers, "%s", layers);
+    return (length > 0 && length < (int)sizeof choice->layers) ||
+           error_set(error, STATUS_INVALID,
+                     "give a device's layers as a few ranges, like encoder.0-11");
+}
+
 static bool parse_choice(char *text, DeviceChoice *choice, Error *error) {
-    char *cap = text, *card = strsep(&cap, "="), *name = trim(strsep(&card, "@"));
+    char *cap = strsep(&text, "["), *card = strsep(&cap, "="), *name = trim(strsep(&card, "@"));
     *choice = (DeviceChoice){.is_gpu = true, .index = NO_GPU_INDEX};
+    if (text && !parse_placement(text, choice, error))
+        return false;
     if (cap && !parse_size(trim(cap), &choice->cap_bytes, error))
         return false;
     if (strcasecmp(name, "cpu") == 0) {
@@ -60,6 +79,12 @@ bool device_list_parse(const char *text, DeviceList *list, Error *error) {
     AUTO_FREE char *copy = memory_printf(error, "%s", text);
     if (!copy)
         return false;
+    bool in_brackets = false;
+    for (char *c = copy; *c; c++) {
+        in_brackets = *c == '[' || (in_brackets && *c != ']');
+        if (in_brackets && *c == ',')
+            *c = ' ';
+    }
     list->count = 0;
     for (char *rest = copy; rest;) {
         if (list->count == MAX_STAGES)

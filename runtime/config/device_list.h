@@ -1,4 +1,6 @@
-/* The value of --devices: entries such as cpu, cuda:0=8GiB, t4 or cuda:1@t4, joined by commas. */
+/* The value of --devices: entries such as cpu, cuda:0=8GiB, t4 or cuda:1@t4, joined by commas.
+ * An entry may end with its stages' layers and a limit on requests, as in
+ * cuda:0[encoder.0-5 decoder.0-1/decoder.2-5 head]64. */
 #pragma once
 
 #include "kernels/backend.h"
@@ -11,7 +13,9 @@ typedef struct {
     int index;     /* NO_GPU_INDEX for a card that is only named */
     bool has_card; /* `plan` may assume this card where the GPU is absent */
     GpuInfo card;
-    size_t cap_bytes; /* 0 for no cap */
+    size_t cap_bytes;  /* 0 for no cap */
+    char layers[1024]; /* empty unless placed by hand; a slash starts another stage */
+    int requests;      /* at once, in the replica that ends here; 0 to let the planner choose */
 } DeviceChoice;
 
 typedef struct {

@@ -30,6 +30,8 @@ bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter
 }
 
 void blueprint_close(Blueprint *blueprint) {
+    plan_release(&blueprint->plan);
+    machine_release(&blueprint->machine);
     program_destroy(blueprint->program);
     if (blueprint->repository)
         repository_close(blueprint->repository);
@@ -46,17 +48,34 @@ static bool read_generation(Blueprint *blueprint, Error *error) {
                       error_wrap(error, "%s", path));
 }
 
-static PlanInput plan_input(const Blueprint *blueprint) {
-    return (PlanInput){blueprint->program, &blueprint->generation, &blueprint->machine};
+PlanInput blueprint_input(const Blueprint *blueprint) {
+    return (PlanInput){blueprint->program, &blueprint->generation, &blueprint->machine,
+                       blueprint->stages, blueprint->objective};
+}
+
+static bool measure_and_plan(Blueprint *blueprint, Error *error) {
+    PlanInput input = blueprint_input(blueprint);
+    return machine_measure(&blueprint->machine, false, error) &&
+           plan_make(&input, &blueprint->plan, error);
 }
 
 bool blueprint_plan(Blueprint *blueprint, const Options *options, bool may_assume, Error *error) {
-    PlanInput input = plan_input(blueprint);
-    return read_generation(blueprint, error) &&
-           generation_apply_options(&blueprint->generation, options, error) &&
-           machine_discover(options, may_assume, &blueprint->machine, error) &&
-           plan_make(&input, (int)options_number(options, OPTION_STAGES, 0), &blueprint->plan,
-                     error);
+    blueprint->stages = (int)options_number(options, OPTION_STAGES, 0);
+    blueprint->objective = (Objective)options_number(options, OPTION_OBJECTIVE, 0);
+    if (!read_generation(blueprint, error) ||
+        !generation_apply_options(&blueprint->generation, options, error) ||
+        !machine_discover(options, may_assume, &blueprint->machine, error))
+        return false;
+    if (measure_and_plan(blueprint, error))
+        return true;
+    /* Unless the user named the devices, the CPU takes what the GPUs cannot hold. */
+    if (error->status == STATUS_NO_FIT && !options->texts[OPTION_DEVICES] &&
+        machine_add_cpu(&blueprint->machine) && measure_and_plan(blueprint, error))
+        return true;
+    PlanInput input = blueprint_input(blueprint);
+    if (error->status == STATUS_NO_FIT)
+        plan_advise(&input, error);
+    return false;
 }
 
 char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *progress,
@@ -67,7 +86,7 @@ char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *p
     char *text = NULL;
     if (blueprint_open(&blueprint, options, &reporter, &error) &&
         blueprint_plan(&blueprint, options, true, &error)) {
-        PlanInput input = plan_input(&blueprint);
+        PlanInput input = blueprint_input(&blueprint);
         text = options_flag(options, OPTION_JSON) ? plan_as_json(&input, &blueprint.plan, &error)
                                                   : plan_as_text(&input, &blueprint.plan, &error);
     }

@@ -9,6 +9,8 @@ typedef struct {
     Program *program;
     Generation generation;
     Machine machine;
+    int stages;
+    Objective objective;
     Plan plan;
 } Blueprint;
 
@@ -20,3 +22,5 @@ void blueprint_close(Blueprint *blueprint);
 
 /* Fills the rest. See machine_discover for `may_assume`. */
 bool blueprint_plan(Blueprint *blueprint, const Options *options, bool may_assume, Error *error);
+
+PlanInput blueprint_input(const Blueprint *blueprint);

@@ -50,6 +50,10 @@ static void check_device(Doctor *doctor, int index) {
     else
         snprintf(detail, sizeof detail, "%d cores, %s available", machine->host.cores,
                  size_text(machine->host.available_bytes).text);
+    if (place->measured)
+        snprintf(detail + strlen(detail), sizeof detail - strlen(detail),
+                 "; measured %.0f GFLOP/s in %s and %.0f GB/s", place->rates.flops_per_second / 1e9,
+                 dtype_name(place->dtype), place->rates.bytes_per_second / 1e9);
     Device *device =
         fabric_open_device(machine, &(PlanWorker){index, machine->threads, NOT_PINNED}, &error);
     doctor->devices[index] = device;
@@ -87,8 +91,12 @@ bool layerspan_doctor(const LayerspanOptions *options,
                       LayerspanError *published) {
     Error error;
     Doctor doctor = {.options = options, .report = report, .user = user};
-    if (!machine_discover(options, false, &doctor.machine, &error))
+    if (!machine_discover(options, false, &doctor.machine, &error)) {
+        machine_release(&doctor.machine);
         return publish_error(&error, published);
+    }
+    if (!machine_measure(&doctor.machine, true, &error))
+        tell(&doctor, "devices", "rates", false, error.message);
     int count = doctor.machine.place_count;
     for (int i = 0; i < count; i++)
         if (!repeats_gpu(&doctor.machine, i))
@@ -100,5 +108,6 @@ bool layerspan_doctor(const LayerspanOptions *options,
     for (int i = 0; i < count; i++)
         if (doctor.devices[i])
             doctor.devices[i]->backend->close(doctor.devices[i]);
+    machine_release(&doctor.machine);
     return true;
 }

@@ -40,14 +40,28 @@ static bool open_weights(Engine *engine, const Options *options, Error *error) {
 static bool start(Engine *engine, const Reporter *reporter, Error *error) {
     Blueprint *blueprint = &engine->blueprint;
     Plan *plan = &blueprint->plan;
-    engine->pipeline = pipeline_create(blueprint->program, &blueprint->machine, plan, error);
-    if (!engine->pipeline ||
-        !plan_revise(blueprint->program, &blueprint->generation, &blueprint->machine, plan,
-                     error) ||
-        !pipeline_load(engine->pipeline, plan, engine->weights, reporter, error))
+    const Machine *machine = &blueprint->machine;
+    if (machine->place_count > machine->choices.count && reporter->note)
+        reporter->note(reporter->user, "the model does not fit the GPUs alone, so the CPU takes "
+                                       "layers too; `layerspan plan` shows which");
+    for (int r = 0; r < plan->replica_count; r++) {
+        engine->pipelines[r] =
+            pipeline_create(blueprint->program, &blueprint->machine, &plan->replicas[r], error);
+        if (!engine->pipelines[r])
+            return false;
+    }
+    PlanInput input = blueprint_input(blueprint);
+    if (!plan_revise(&input, plan, error))
         return false;
-    engine->runner = runner_create(engine->pipeline, &plan->limits, error);
-    return engine->runner;
+    for (int r = 0; r < plan->replica_count; r++) {
+        const Replica *replica = &plan->replicas[r];
+        if (!pipeline_load(engine->pipelines[r], replica, engine->weights, reporter, error))
+            return false;
+        engine->runners[r] = runner_create(engine->pipelines[r], &replica->limits, error);
+        if (!engine->runners[r])
+            return false;
+    }
+    return true;
 }
 
 LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
@@ -72,8 +86,10 @@ LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
 void layerspan_engine_destroy(LayerspanEngine *engine) {
     if (!engine)
         return;
-    runner_destroy(engine->runner);
-    pipeline_destroy(engine->pipeline);
+    for (int r = 0; r < MAX_STAGES; r++) {
+        runner_destroy(engine->runners[r]);
+        pipeline_destroy(engine->pipelines[r]);
+    }
     weight_source_destroy(engine->weights);
     if (engine->checkpoint)
         checkpoint_close(engine->checkpoint);

@@ -11,8 +11,8 @@ typedef struct LayerspanEngine {
     Codec codec;
     Checkpoint *checkpoint; /* NULL with random weights */
     WeightSource *weights;
-    Pipeline *pipeline;
-    Runner *runner;
+    Pipeline *pipelines[MAX_STAGES]; /* one for each replica */
+    Runner *runners[MAX_STAGES];
     bool raw;
     uint64_t seed;
     atomic_uint_fast64_t jobs_created;

@@ -9,7 +9,7 @@
 typedef struct LayerspanJob {
     Engine *engine;
     Request *request; /* NULL for a blank text, which is its own result */
-    bool started;
+    Runner *runner;   /* NULL until started */
     char *text;
     LayerspanResult result;
 } Job;
@@ -61,29 +61,48 @@ void layerspan_job_destroy(LayerspanJob *job) {
     if (!job)
         return;
     Error ignored;
-    if (job->started)
-        runner_wait(job->engine->runner, job->request, true, &ignored);
+    if (job->runner)
+        runner_wait(job->runner, job->request, true, &ignored);
     request_destroy(job->request);
     free(job->text);
     free(job);
 }
 
-void layerspan_jobs_start(LayerspanJob *const *jobs, size_t count) {
-    Runner *runner = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!jobs[i] || !jobs[i]->request || jobs[i]->started)
-            continue;
-        if (!runner)
-            runner_begin_adding(runner = jobs[i]->engine->runner);
-        runner_add(runner, jobs[i]->request);
-        jobs[i]->started = true;
+/* The replica that is predicted to finish one more request first. A slow one gets work only once
+ * the others have a queue. */
+static Runner *choose_runner(const Engine *engine) {
+    const Plan *plan = &engine->blueprint.plan;
+    int best = 0;
+    double best_seconds = INFINITY;
+    for (int r = 0; r < plan->replica_count; r++) {
+        const Replica *replica = &plan->replicas[r];
+        double tokens = (double)runner_load(engine->runners[r]) * replica->workload.output_tokens;
+        double seconds = replica->latency_seconds + tokens / replica->tokens_per_second;
+        if (seconds < best_seconds) {
+            best = r;
+            best_seconds = seconds;
+        }
     }
-    if (runner)
-        runner_end_adding(runner);
+    return engine->runners[best];
+}
+
+void layerspan_jobs_start(LayerspanJob *const *jobs, size_t count) {
+    const Engine *engine = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!jobs[i] || !jobs[i]->request || jobs[i]->runner)
+            continue;
+        for (int r = 0; !engine && r < jobs[i]->engine->blueprint.plan.replica_count; r++)
+            runner_begin_adding(jobs[i]->engine->runners[r]);
+        engine = jobs[i]->engine;
+        jobs[i]->runner = choose_runner(engine);
+        runner_add(jobs[i]->runner, jobs[i]->request);
+    }
+    for (int r = 0; engine && r < engine->blueprint.plan.replica_count; r++)
+        runner_end_adding(engine->runners[r]);
 }
 
 static bool collect(Job *job, Error *error) {
-    if (!runner_wait(job->engine->runner, job->request, false, error))
+    if (!runner_wait(job->runner, job->request, false, error))
         return false;
     if (job->request->outcome == OUTCOME_NOT_FINITE)
         return error_set(error, STATUS_INVALID,

@@ -13,15 +13,16 @@ struct Runner {
     pthread_mutex_t lock; /* guards what follows, and the requests in the scheduler */
     pthread_cond_t added, ended;
     Scheduler *scheduler; /* not touched after a failure */
+    size_t load;
     bool closing;
     Error failure;
 };
 
 static void release_ended(Runner *runner) {
-    bool any = false;
+    size_t before = runner->load;
     while (scheduler_take_ended(runner->scheduler))
-        any = true;
-    if (any)
+        runner->load--;
+    if (runner->load != before)
         pthread_cond_broadcast(&runner->ended);
 }
 
@@ -102,8 +103,13 @@ void runner_begin_adding(Runner *runner) {
 void runner_add(Runner *runner, Request *request) {
     if (runner->failure.status)
         return;
+    runner->load++;
     scheduler_add(runner->scheduler, request);
     release_ended(runner);
+}
+
+size_t runner_load(const Runner *runner) {
+    return runner->load;
 }
 
 void runner_end_adding(Runner *runner) {

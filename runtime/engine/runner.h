@@ -15,6 +15,8 @@ void runner_destroy(Runner *runner);
 /* Requests that are added between these two calls reach the scheduler together. */
 void runner_begin_adding(Runner *runner);
 void runner_add(Runner *runner, Request *request);
+/* How many requests it holds; also only between these calls. */
+size_t runner_load(const Runner *runner);
 void runner_end_adding(Runner *runner);
 
 /* Returns once the runner has let go of the request: with its outcome, or false if the pipeline has

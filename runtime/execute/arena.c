@@ -4,21 +4,20 @@
 
 #include "base/memory.h"
 
-bool arena_open(Arena *arena, Device *device, const Program *program, const Plan *plan, int stage,
-                Error *error) {
-    const PlanStage *planned = &plan->stages[stage];
+bool arena_open(Arena *arena, Device *device, const Program *program, const Replica *replica,
+                int stage, Error *error) {
+    const PlanStage *planned = &replica->stages[stage];
     *arena = (Arena){.device = device,
                      .program = program,
-                     .limits = plan->limits,
+                     .limits = replica->limits,
                      .dtype = planned->target.dtype,
                      .layers = planned->layers,
-                     .weight_offsets = memory_alloc(program->weight_count, sizeof(size_t), error),
-                     .cache_offsets = memory_alloc(program->layer_count, sizeof(size_t), error)};
-    if (!arena->weight_offsets || !arena->cache_offsets)
+                     .weights = memory_alloc(program->weight_count, sizeof(Region), error),
+                     .caches = memory_alloc(program->layer_count, sizeof(Region), error)};
+    if (!arena->weights || !arena->caches)
         return false;
-    arena->layout =
-        layout_stage(program, &plan->limits, &planned->target, planned->layers,
-                     plan->stage_count > 1, arena->weight_offsets, arena->cache_offsets);
+    arena->layout = layout_stage(program, &replica->limits, &planned->target, planned->layers,
+                                 replica->stage_count > 1, arena->weights, arena->caches);
     arena->base = device->backend->alloc(device, arena->layout.total_bytes, error);
     return arena->base;
 }
@@ -26,8 +25,8 @@ bool arena_open(Arena *arena, Device *device, const Program *program, const Plan
 void arena_close(Arena *arena) {
     if (arena->base)
         arena->device->backend->release(arena->device, arena->base, arena->layout.total_bytes);
-    free(arena->weight_offsets);
-    free(arena->cache_offsets);
+    free(arena->weights);
+    free(arena->caches);
     *arena = (Arena){0};
 }
 

@@ -4,17 +4,17 @@
 #include <stdatomic.h>
 
 #include "runtime/execute/weight_source.h"
-#include "runtime/plan/plan.h"
+#include "runtime/plan/replica.h"
 
 typedef struct {
     Device *device;
     const Program *program;
     Limits limits;
     Dtype dtype;
-    LayerRange layers;
+    LayerSet layers;
     Layout layout;
     char *base;
-    size_t *weight_offsets, *cache_offsets;
+    Region *weights, *caches; /* by weight and by layer */
 } Arena;
 
 /* Shared by all the stages that load at once. */
@@ -24,8 +24,8 @@ typedef struct {
 } LoadProgress;
 
 /* arena_close is due even if this fails. */
-bool arena_open(Arena *arena, Device *device, const Program *program, const Plan *plan, int stage,
-                Error *error);
+bool arena_open(Arena *arena, Device *device, const Program *program, const Replica *replica,
+                int stage, Error *error);
 void arena_close(Arena *arena);
 
 /* Streams the layers' weights in, converting on the way. */
@@ -39,7 +39,7 @@ static inline void *arena_region(const Arena *arena, Region region) {
 
 /* NULL for NO_WEIGHT. */
 static inline void *arena_weight(const Arena *arena, int weight) {
-    return weight == NO_WEIGHT ? NULL : arena->base + arena->weight_offsets[weight];
+    return weight == NO_WEIGHT ? NULL : arena_region(arena, arena->weights[weight]);
 }
 
 static inline Matrix arena_matrix(const Arena *arena, int weight) {

@@ -14,7 +14,7 @@ static void *buffer_of(const Call *call, Buffer buffer) {
 }
 
 static void *cache_of(const Call *call) {
-    return call->arena->base + call->arena->cache_offsets[call->op->layer];
+    return arena_region(call->arena, call->arena->caches[call->op->layer]);
 }
 
 static Norm norm_of(const Call *call) {

@@ -18,28 +18,31 @@ const TransportKind *fabric_transport_kind(const Machine *machine, const Place *
                                                     : &local_transport;
 }
 
-static bool connect_stages(Fabric *fabric, const Machine *machine, const Plan *plan,
-                           size_t max_bytes, Error *error) {
+static bool connect_stages(Fabric *fabric, const Program *program, const Machine *machine,
+                           const Replica *replica, Error *error) {
     const TransportKind *kinds[FABRIC_TRANSPORTS] = {0};
-    Link links[FABRIC_TRANSPORTS][MAX_STAGES];
+    Link links[FABRIC_TRANSPORTS][MAX_LINKS];
+    PlanLink planned[MAX_LINKS];
     int counts[FABRIC_TRANSPORTS] = {0};
-    for (int s = 0; s + 1 < plan->stage_count; s++) {
-        const PlanStage *from = &plan->stages[s], *to = from + 1;
+    for (int i = 0, count = replica_links(program, replica, planned); i < count; i++) {
+        PlanLink link = planned[i];
+        const PlanStage *from = &replica->stages[link.from], *to = &replica->stages[link.to];
         const TransportKind *kind = fabric_transport_kind(machine, &machine->places[from->place],
                                                           &machine->places[to->place], error);
         if (!kind)
             return false;
         int transport = kind == &local_transport ? FABRIC_LOCAL : FABRIC_NCCL;
         kinds[transport] = kind;
-        fabric->hops[s].transport = transport;
-        fabric->hops[s].link = counts[transport];
+        fabric->hops[link.from][link.to].transport = transport;
+        fabric->hops[link.from][link.to].link = counts[transport];
         links[transport][counts[transport]++] =
             (Link){fabric->devices[from->worker], fabric->devices[to->worker]};
     }
     for (int t = 0; t < FABRIC_TRANSPORTS; t++) {
         if (!kinds[t])
             continue;
-        TransportSetup setup = {links[t], counts[t], plan->limits.lanes, max_bytes};
+        TransportSetup setup = {links[t], counts[t], replica->limits.lanes,
+                                layout_stream_bytes(program, replica->limits.step_rows)};
         fabric->transports[t] = kinds[t]->create(&setup, error);
         if (!fabric->transports[t])
             return false;
@@ -47,16 +50,17 @@ static bool connect_stages(Fabric *fabric, const Machine *machine, const Plan *p
     return true;
 }
 
-bool fabric_open(Fabric *fabric, const Machine *machine, const Plan *plan, size_t max_bytes,
-                 Error *error) {
+bool fabric_open(Fabric *fabric, const Program *program, const Machine *machine,
+                 const Replica *replica, Error *error) {
     *fabric = (Fabric){0};
-    for (; fabric->device_count < plan->worker_count; fabric->device_count++) {
-        Device *device = fabric_open_device(machine, &plan->workers[fabric->device_count], error);
+    for (; fabric->device_count < replica->worker_count; fabric->device_count++) {
+        Device *device =
+            fabric_open_device(machine, &replica->workers[fabric->device_count], error);
         if (!device)
             return false;
         fabric->devices[fabric->device_count] = device;
     }
-    return connect_stages(fabric, machine, plan, max_bytes, error);
+    return connect_stages(fabric, program, machine, replica, error);
 }
 
 void fabric_disconnect(Fabric *fabric) {
@@ -78,17 +82,17 @@ void fabric_close(Fabric *fabric) {
     }
 }
 
-bool fabric_send(Fabric *fabric, int from_stage, int lane, const void *buffer, size_t bytes,
+bool fabric_send(Fabric *fabric, PlanLink link, int lane, const void *buffer, size_t bytes,
                  Error *error) {
-    Transport *transport = fabric->transports[fabric->hops[from_stage].transport];
-    Transfer transfer = {fabric->hops[from_stage].link, lane, bytes};
+    Transport *transport = fabric->transports[fabric->hops[link.from][link.to].transport];
+    Transfer transfer = {fabric->hops[link.from][link.to].link, lane, bytes};
     return transport->kind->send(transport, &transfer, buffer, error);
 }
 
-bool fabric_receive(Fabric *fabric, int from_stage, int lane, void *buffer, size_t bytes,
+bool fabric_receive(Fabric *fabric, PlanLink link, int lane, void *buffer, size_t bytes,
                     Error *error) {
-    Transport *transport = fabric->transports[fabric->hops[from_stage].transport];
-    Transfer transfer = {fabric->hops[from_stage].link, lane, bytes};
+    Transport *transport = fabric->transports[fabric->hops[link.from][link.to].transport];
+    Transfer transfer = {fabric->hops[link.from][link.to].link, lane, bytes};
     return transport->kind->receive(transport, &transfer, buffer, error);
 }
 

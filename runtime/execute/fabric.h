@@ -1,7 +1,7 @@
-/* A plan's open devices, and the links from each stage to the next. */
+/* A plan's open devices, and the links between its stages. */
 #pragma once
 
-#include "runtime/plan/plan.h"
+#include "runtime/plan/replica.h"
 #include "runtime/transport/transport.h"
 
 enum { FABRIC_LOCAL, FABRIC_NCCL, FABRIC_TRANSPORTS };
@@ -12,19 +12,19 @@ typedef struct {
     Transport *transports[FABRIC_TRANSPORTS]; /* NULL where no link needs one */
     struct {
         int transport, link;
-    } hops[MAX_STAGES]; /* from each stage to the next */
+    } hops[MAX_STAGES][MAX_STAGES]; /* [from][to], where there is a link */
 } Fabric;
 
 /* fabric_close is due even if this fails. */
-bool fabric_open(Fabric *fabric, const Machine *machine, const Plan *plan, size_t max_bytes,
-                 Error *error);
+bool fabric_open(Fabric *fabric, const Program *program, const Machine *machine,
+                 const Replica *replica, Error *error);
 /* Waits for the devices and takes the links down. Memory on the devices is freed after this. */
 void fabric_disconnect(Fabric *fabric);
 void fabric_close(Fabric *fabric);
 
-bool fabric_send(Fabric *fabric, int from_stage, int lane, const void *buffer, size_t bytes,
+bool fabric_send(Fabric *fabric, PlanLink link, int lane, const void *buffer, size_t bytes,
                  Error *error);
-bool fabric_receive(Fabric *fabric, int from_stage, int lane, void *buffer, size_t bytes,
+bool fabric_receive(Fabric *fabric, PlanLink link, int lane, void *buffer, size_t bytes,
                     Error *error);
 
 /* These two may be called from any thread. */

@@ -1,16 +1,5 @@
 #include "runtime/execute/lane.h"
 
-static Route route_of(const Program *program, const Plan *plan, Pass pass) {
-    Route route = {0, 0};
-    for (int s = plan->stage_count - 1, found = 0; s >= 0; s--) {
-        if (!layers_take_part(program, plan->stages[s].layers, pass))
-            continue;
-        route.first = s;
-        route.last = found++ ? route.last : s;
-    }
-    return route;
-}
-
 /* Memory pinned for one GPU serves every device. */
 static Device *host_memory_owner(const Fabric *fabric) {
     for (int i = 0; i < fabric->device_count; i++)
@@ -19,14 +8,16 @@ static Device *host_memory_owner(const Fabric *fabric) {
     return fabric->devices[0];
 }
 
-bool lane_open(Lane *lane, int index, const Program *program, const Plan *plan,
+bool lane_open(Lane *lane, int index, const Program *program, const Replica *replica,
                const Fabric *fabric, Error *error) {
-    const Limits *limits = &plan->limits;
+    const Limits *limits = &replica->limits;
     Device *owner = host_memory_owner(fabric);
-    *lane = (Lane){.index = index, .owner = owner};
+    *lane = (Lane){.index = index, .owner = owner, .replica = replica};
     for (Pass pass = 0; pass < PASS_COUNT; pass++) {
-        lane->routes[pass] = route_of(program, plan, pass);
-        Device *last = fabric->devices[plan->stages[lane->routes[pass].last].worker];
+        int stage = replica_stage_before(program, replica, pass, replica->stage_count);
+        if (stage == NO_STAGE)
+            continue;
+        Device *last = fabric->devices[replica->stages[stage].worker];
         lane->last_devices[pass] = last;
         lane->fences[pass] = last->backend->create_fence(last, error);
         if (!lane->fences[pass])
@@ -34,15 +25,15 @@ bool lane_open(Lane *lane, int index, const Program *program, const Plan *plan,
     }
     const Backend *backend = owner->backend;
     lane->step = backend->alloc_host(owner, step_bytes(limits, limits->step_words), error);
-    lane->input =
+    lane->stream =
         backend->alloc_host(owner, layout_stream_bytes(program, limits->step_rows), error);
     lane->candidates =
         backend->alloc_host(owner, layout_candidate_bytes(limits, limits->head_rows), error);
-    return lane->step && lane->input && lane->candidates;
+    return lane->step && lane->stream && lane->candidates;
 }
 
 void lane_close(Lane *lane) {
-    void *buffers[] = {lane->step, lane->input, lane->candidates};
+    void *buffers[] = {lane->step, lane->stream, lane->candidates};
     for (int i = 0; i < 3; i++)
         if (buffers[i])
             lane->owner->backend->release_host(lane->owner, buffers[i]);
@@ -55,36 +46,43 @@ void lane_close(Lane *lane) {
 
 static bool deliver(const Lane *lane, const Arena *arena, Error *error) {
     Device *device = arena->device;
-    size_t bytes = layout_candidate_bytes(&arena->limits, lane->step->head_rows);
-    const void *candidates = arena_region(arena, arena->layout.candidates);
+    const Step *step = lane->step;
+    bool encoded = step->pass == PASS_ENCODE;
+    size_t bytes = encoded ? layout_stream_bytes(arena->program, step->rows)
+                           : layout_candidate_bytes(&arena->limits, step->head_rows);
+    Region from = encoded ? arena->layout.buffers[BUFFER_STREAM] : arena->layout.candidates;
+    void *to = encoded ? (void *)lane->stream : lane->candidates;
     return (!bytes ||
-            device->backend->download(device, lane->candidates, candidates, bytes, error)) &&
-           device->backend->record_fence(device, lane->fences[lane->step->pass], error);
+            device->backend->download(device, to, arena_region(arena, from), bytes, error)) &&
+           device->backend->record_fence(device, lane->fences[step->pass], error);
 }
 
 /* The stream is copied through a mailbox so that the next step can arrive, and the last one leave,
  * while this one computes, and so that one graph serves every lane. */
 bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric, Error *error) {
-    Route route = lane->routes[lane->step->pass];
-    if (stage < route.first || stage > route.last)
-        return true;
     const Arena *arena = &stages[stage].arena;
+    Pass pass = lane->step->pass;
+    if (!layers_take_part(arena->program, arena->layers, pass))
+        return true;
+    int previous = replica_stage_before(arena->program, lane->replica, pass, stage);
+    int next = replica_stage_after(arena->program, lane->replica, pass, stage);
     Device *device = arena->device;
     const Backend *backend = device->backend;
     size_t bytes = layout_stream_bytes(arena->program, lane->step->rows);
     void *stream = arena_region(arena, arena->layout.buffers[BUFFER_STREAM]);
     void *mailbox = arena_region(arena, layout_mailbox(&arena->layout, lane->index));
 
-    bool arrived = stage == route.first
-                       ? backend->upload(device, stream, lane->input, bytes, error)
-                       : fabric_receive(fabric, stage - 1, lane->index, mailbox, bytes, error) &&
+    bool arrived = previous == NO_STAGE
+                       ? backend->upload(device, stream, lane->stream, bytes, error)
+                       : fabric_receive(fabric, (PlanLink){previous, stage}, lane->index, mailbox,
+                                        bytes, error) &&
                              backend->copy(device, stream, mailbox, bytes, error);
     if (!arrived || !stage_run(&stages[stage], lane->step, error))
         return false;
-    if (stage == route.last)
+    if (next == NO_STAGE)
         return deliver(lane, arena, error);
     return backend->copy(device, mailbox, stream, bytes, error) &&
-           fabric_send(fabric, stage, lane->index, mailbox, bytes, error);
+           fabric_send(fabric, (PlanLink){stage, next}, lane->index, mailbox, bytes, error);
 }
 
 bool lane_wait(const Lane *lane, int timeout_ms, bool *finished, Error *error) {

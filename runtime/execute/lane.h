@@ -5,24 +5,19 @@
 #include "runtime/execute/fabric.h"
 #include "runtime/execute/stage.h"
 
-/* The consecutive stages that a pass visits. */
-typedef struct {
-    int first, last;
-} Route;
-
 typedef struct {
     int index;
     Device *owner; /* of the host memory */
     Step *step;
-    float *input;          /* [step_rows][width] */
+    float *stream; /* [step_rows][width] the first stage's input; then the encoder's output */
     Candidate *candidates; /* [head_rows][max_candidates] */
-    Route routes[PASS_COUNT];
+    const Replica *replica;
     Device *last_devices[PASS_COUNT];
     Fence *fences[PASS_COUNT]; /* passed when a step has left its last stage */
 } Lane;
 
 /* lane_close is due even if this fails. */
-bool lane_open(Lane *lane, int index, const Program *program, const Plan *plan,
+bool lane_open(Lane *lane, int index, const Program *program, const Replica *replica,
                const Fabric *fabric, Error *error);
 void lane_close(Lane *lane);
 

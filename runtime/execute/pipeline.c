@@ -20,7 +20,7 @@ typedef struct {
 
 struct Pipeline {
     const Program *program;
-    const Plan *plan;
+    const Replica *replica;
     const WeightSource *weights;
     Fabric fabric;
     Embedder *embedder;
@@ -39,7 +39,7 @@ struct Pipeline {
 };
 
 static Lane *lane_of(Pipeline *pipeline, uint64_t step) {
-    return &pipeline->lanes[step % pipeline->plan->limits.lanes];
+    return &pipeline->lanes[step % pipeline->replica->limits.lanes];
 }
 
 /* Keeps the first error, which is the cause, puts that in *error, and frees whoever waits. */
@@ -49,7 +49,8 @@ static bool fail(Pipeline *pipeline, Error *error) {
     if (first)
         pipeline->failure = *error;
     *error = pipeline->failure;
-    pipeline->stopping = pipeline->progress.abandoned = true;
+    pipeline->stopping = true;
+    pipeline->progress.abandoned = true;
     pthread_cond_broadcast(&pipeline->work_added);
     pthread_cond_broadcast(&pipeline->work_done);
     pthread_mutex_unlock(&pipeline->lock);
@@ -60,14 +61,14 @@ static bool fail(Pipeline *pipeline, Error *error) {
 
 static bool run_task(Worker *worker, uint64_t task, Error *error) {
     Pipeline *pipeline = worker->pipeline;
-    const Plan *plan = pipeline->plan;
-    for (int s = 0; s < plan->stage_count; s++) {
-        if (plan->stages[s].worker != worker->index)
+    const Replica *replica = pipeline->replica;
+    for (int s = 0; s < replica->stage_count; s++) {
+        if (replica->stages[s].worker != worker->index)
             continue;
         bool ok = task ? lane_visit(lane_of(pipeline, task - 1), pipeline->stages, s,
                                     &pipeline->fabric, error)
                        : stage_open(&pipeline->stages[s], pipeline->fabric.devices[worker->index],
-                                    pipeline->program, plan, s, pipeline->weights,
+                                    pipeline->program, replica, s, pipeline->weights,
                                     &pipeline->progress, error);
         if (!ok)
             return error_wrap(error, "stage %d", s);
@@ -129,7 +130,7 @@ static bool wait_for_workers(Pipeline *pipeline, uint64_t tasks, bool *done, Err
     return ok;
 }
 
-Pipeline *pipeline_create(const Program *program, const Machine *machine, const Plan *plan,
+Pipeline *pipeline_create(const Program *program, const Machine *machine, const Replica *replica,
                           Error *error) {
     Pipeline *pipeline = memory_alloc(1, sizeof *pipeline, error);
     if (!pipeline)
@@ -137,8 +138,7 @@ Pipeline *pipeline_create(const Program *program, const Machine *machine, const 
     pipeline->program = program;
     pipeline->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     pipeline->work_added = pipeline->work_done = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    if (fabric_open(&pipeline->fabric, machine, plan,
-                    layout_stream_bytes(program, plan->limits.step_rows), error))
+    if (fabric_open(&pipeline->fabric, program, machine, replica, error))
         return pipeline;
     pipeline_destroy(pipeline);
     return NULL;
@@ -164,7 +164,7 @@ void pipeline_destroy(Pipeline *pipeline) {
 }
 
 static bool start_workers(Pipeline *pipeline, Error *error) {
-    for (int w = 0; w < pipeline->plan->worker_count; w++) {
+    for (int w = 0; w < pipeline->replica->worker_count; w++) {
         Worker *worker = &pipeline->workers[w];
         *worker = (Worker){pipeline, w};
         int problem = pthread_create(&worker->thread, NULL, work, worker);
@@ -182,12 +182,13 @@ static size_t values_to_load(const Program *program) {
     return values;
 }
 
-bool pipeline_load(Pipeline *pipeline, const Plan *plan, const WeightSource *weights,
+bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
                    const Reporter *reporter, Error *error) {
-    pipeline->plan = plan;
+    pipeline->replica = replica;
     pipeline->weights = weights;
-    for (int i = 0; i < plan->limits.lanes; i++)
-        if (!lane_open(&pipeline->lanes[i], i, pipeline->program, plan, &pipeline->fabric, error))
+    for (int i = 0; i < replica->limits.lanes; i++)
+        if (!lane_open(&pipeline->lanes[i], i, pipeline->program, replica, &pipeline->fabric,
+                       error))
             return false;
     if (!start_workers(pipeline, error))
         return fail(pipeline, error);
@@ -196,8 +197,8 @@ bool pipeline_load(Pipeline *pipeline, const Plan *plan, const WeightSource *wei
         return fail(pipeline, error);
 
     size_t total_bytes = 0;
-    for (int s = 0; s < plan->stage_count; s++)
-        total_bytes += plan->stages[s].layout.weight_bytes;
+    for (int s = 0; s < replica->stage_count; s++)
+        total_bytes += replica->stages[s].layout.weight_bytes;
     double bytes_per_value = (double)total_bytes / (double)values_to_load(pipeline->program);
     for (bool done = false; !done;) {
         if (!wait_for_workers(pipeline, 1, &done, error))
@@ -216,7 +217,11 @@ Step *pipeline_next_step(Pipeline *pipeline) {
 
 bool pipeline_submit(Pipeline *pipeline, Error *error) {
     Lane *lane = lane_of(pipeline, pipeline->submitted);
-    if (!embedder_run(pipeline->embedder, &pipeline->plan->limits, lane->step, lane->input, error))
+    if (lane->step->pass == PASS_CROSS)
+        memmove(lane->stream, lane_of(pipeline, pipeline->collected - 1)->stream,
+                layout_stream_bytes(pipeline->program, lane->step->rows));
+    else if (!embedder_run(pipeline->embedder, &pipeline->replica->limits, lane->step, lane->stream,
+                           error))
         return fail(pipeline, error);
     pthread_mutex_lock(&pipeline->lock);
     pipeline->submitted++;

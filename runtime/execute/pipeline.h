@@ -7,22 +7,22 @@
 
 #include "base/report.h"
 #include "runtime/execute/weight_source.h"
-#include "runtime/plan/plan.h"
+#include "runtime/plan/replica.h"
 
 typedef struct Pipeline Pipeline;
 
 /* Opens the devices and links. The program must outlive the pipeline. */
-Pipeline *pipeline_create(const Program *program, const Machine *machine, const Plan *plan,
+Pipeline *pipeline_create(const Program *program, const Machine *machine, const Replica *replica,
                           Error *error);
 void pipeline_destroy(Pipeline *pipeline);
 
 /* Allocates and loads the stages. The plan may be a revision of the first; it and the weights must
  * outlive the pipeline. */
-bool pipeline_load(Pipeline *pipeline, const Plan *plan, const WeightSource *weights,
+bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
                    const Reporter *reporter, Error *error);
 
 /* The message to fill for the next submission, which is free while fewer than Limits.lanes steps
- * are in flight. */
+ * are in flight. A PASS_CROSS step takes its rows from the step that was last waited for. */
 Step *pipeline_next_step(Pipeline *pipeline);
 bool pipeline_submit(Pipeline *pipeline, Error *error);
 

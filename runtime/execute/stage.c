@@ -69,13 +69,14 @@ static bool run_largest_steps(const Arena *arena, Error *error) {
 /* cuBLASLt has other kernels for other numbers of rows, and loads each when it is first used. One
  * layer of each stack meets them all. */
 static bool run_every_row_count(const Arena *arena, Error *error) {
-    int first_decoder = arena->program->description.encoder.layers;
     int head = arena->program->layer_count - 1;
-    for (int layer = arena->layers.first; layer < arena->layers.end; layer++) {
-        if (layer != arena->layers.first && layer != first_decoder && layer != head)
+    const LayerRange *stacks = arena->layers.stacks;
+    for (int layer = 0; layer <= head; layer++) {
+        if (!layers_hold(arena->layers, layer) ||
+            (layer != stacks[0].first && layer != stacks[1].first && layer != head))
             continue;
         Arena alone = *arena;
-        alone.layers = (LayerRange){layer, layer + 1};
+        alone.layers = layers_of_chain(arena->program, layer, layer + 1);
         int most_rows = layer == head ? arena->limits.head_rows : arena->limits.step_rows;
         for (int rows = ROW_ALIGN; rows < most_rows; rows += ROW_ALIGN)
             for (Step step = {.rows = rows, .head_rows = rows}; step.pass < PASS_COUNT; step.pass++)
@@ -98,9 +99,9 @@ static bool warm(Stage *stage, Error *error) {
     return arena->device->backend->finish(arena->device, error);
 }
 
-bool stage_open(Stage *stage, Device *device, const Program *program, const Plan *plan, int index,
-                const WeightSource *weights, LoadProgress *progress, Error *error) {
-    return arena_open(&stage->arena, device, program, plan, index, error) &&
+bool stage_open(Stage *stage, Device *device, const Program *program, const Replica *replica,
+                int index, const WeightSource *weights, LoadProgress *progress, Error *error) {
+    return arena_open(&stage->arena, device, program, replica, index, error) &&
            arena_load(&stage->arena, weights, progress, error) &&
            (!device->backend->begin_graph || warm(stage, error));
 }

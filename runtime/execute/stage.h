@@ -14,8 +14,8 @@ typedef struct {
 
 /* Allocates, loads, and on a GPU runs the largest steps once and captures the graphs, so that
  * whatever the libraries take on first use is taken now. stage_close is due even if this fails. */
-bool stage_open(Stage *stage, Device *device, const Program *program, const Plan *plan, int index,
-                const WeightSource *weights, LoadProgress *progress, Error *error);
+bool stage_open(Stage *stage, Device *device, const Program *program, const Replica *replica,
+                int index, const WeightSource *weights, LoadProgress *progress, Error *error);
 void stage_close(Stage *stage);
 
 /* Queues the step's work on the stream buffer. `step` stays untouched until that is done. */

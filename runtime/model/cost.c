@@ -53,27 +53,57 @@ static void add_steps(const Program *program, const StepShape *step, Dtype dtype
     }
 }
 
-void cost_layer_seconds(const Program *program, const Limits *limits, const Workload *workload,
-                        Dtype dtype, const Rates *rates, double *seconds) {
+/* The steps of one micro-batch, in order. Returns how many kinds there are. */
+static int list_steps(const Program *program, const Limits *limits, const Workload *workload,
+                      StepShape steps[static PASS_COUNT]) {
     bool has_encoder = program->description.encoder.layers > 0;
     double input = workload->input_tokens, output = workload->output_tokens;
-    double input_steps = ceil(workload->requests * input / limits->step_rows);
+    double input_steps =
+        ceil(workload->requests * input / (has_encoder ? limits->encode_rows : limits->step_rows));
     double rows = workload->requests * workload->beams;
-    StepShape reading = {.pass = has_encoder ? PASS_ENCODE : PASS_DECODE,
-                         .count = input_steps,
-                         .rows = workload->requests * input / input_steps,
-                         .head_rows = workload->requests / input_steps,
-                         .own_keys = has_encoder ? input : input / 2,
-                         .rows_per_request = input};
-    StepShape writing = {.pass = PASS_DECODE,
-                         .count = has_encoder ? output : output - 1,
-                         .rows = rows,
-                         .head_rows = rows,
-                         .own_keys = output / 2 + (has_encoder ? 0 : input),
-                         .source_keys = input,
-                         .rows_per_request = workload->beams};
+    int count = 0;
+    steps[count++] = (StepShape){.pass = has_encoder ? PASS_ENCODE : PASS_DECODE,
+                                 .count = input_steps,
+                                 .rows = workload->requests * input / input_steps,
+                                 .head_rows = workload->requests / input_steps,
+                                 .own_keys = has_encoder ? input : input / 2,
+                                 .rows_per_request = input};
+    if (has_encoder) {
+        steps[count] = steps[0];
+        steps[count++].pass = PASS_CROSS;
+    }
+    steps[count++] = (StepShape){.pass = PASS_DECODE,
+                                 .count = output - 1,
+                                 .rows = rows,
+                                 .head_rows = rows,
+                                 .own_keys = output / 2 + (has_encoder ? 0 : input),
+                                 .source_keys = input,
+                                 .rows_per_request = workload->beams};
+    return count;
+}
+
+void cost_layer_seconds(const Program *program, const Limits *limits, const Workload *workload,
+                        Dtype dtype, const Rates *rates, double *seconds) {
+    StepShape steps[PASS_COUNT];
     for (int layer = 0; layer < program->layer_count; layer++)
         seconds[layer] = 0;
-    add_steps(program, &reading, dtype, rates, seconds);
-    add_steps(program, &writing, dtype, rates, seconds);
+    for (int i = 0, count = list_steps(program, limits, workload, steps); i < count; i++)
+        add_steps(program, &steps[i], dtype, rates, seconds);
+}
+
+double cost_link_seconds(const Program *program, const Limits *limits, const Workload *workload,
+                         Stack stack, const LinkCost *link) {
+    StepShape steps[PASS_COUNT];
+    double seconds = 0, row_bytes = (double)sizeof(float) * program->description.width;
+    for (int i = 0, count = list_steps(program, limits, workload, steps); i < count; i++)
+        if ((steps[i].pass == PASS_ENCODE) == (stack == STACK_ENCODER))
+            seconds += steps[i].count *
+                       (link->seconds + steps[i].rows * row_bytes / link->bytes_per_second);
+    return seconds;
+}
+
+double cost_host_seconds(const Workload *workload) {
+    const double step_seconds = 50e-6, row_seconds = 3e-6; /* nominal */
+    double rows = workload->input_tokens + workload->beams * workload->output_tokens;
+    return workload->output_tokens * step_seconds + workload->requests * rows * row_seconds;
 }

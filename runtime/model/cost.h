@@ -2,6 +2,8 @@
 #pragma once
 
 #include "partition/rates.h"
+#include "partition/topology.h"
+#include "runtime/model/layers.h"
 #include "runtime/model/step.h"
 
 /* One micro-batch of like requests, from first token to last. */
@@ -13,3 +15,10 @@ typedef struct {
 /* Fills seconds[layer_count]. */
 void cost_layer_seconds(const Program *program, const Limits *limits, const Workload *workload,
                         Dtype dtype, const Rates *rates, double *seconds);
+
+/* The time for which a link between two layers of the stack is busy. */
+double cost_link_seconds(const Program *program, const Limits *limits, const Workload *workload,
+                         Stack stack, const LinkCost *link);
+
+/* The host's turns between a micro-batch's steps: searching, scheduling and embedding. */
+double cost_host_seconds(const Workload *workload);

@@ -4,46 +4,50 @@
 
 #include "base/memory.h"
 
-bool layers_take_part(const Program *program, LayerRange layers, Pass pass) {
-    const PassProgram *code = &program->passes[pass];
-    return code->count && code->ops[0].layer < layers.end &&
-           code->ops[code->count - 1].layer >= layers.first;
+/* With its padding and guard. */
+static size_t footprint(size_t bytes) {
+    return bytes ? size_round_up(bytes, BUFFER_ALIGN_BYTES) + GUARD_BYTES : 0;
 }
 
-static size_t take(Layout *layout, size_t *category_bytes, size_t bytes) {
-    size_t offset = layout->total_bytes;
-    bytes = size_round_up(bytes, BUFFER_ALIGN_BYTES);
-    layout->total_bytes += bytes;
-    *category_bytes += bytes;
-    return offset;
+static Region take(Layout *layout, size_t *category_bytes, size_t bytes) {
+    Region region = {layout->total_bytes, bytes};
+    layout->total_bytes += footprint(bytes);
+    *category_bytes += footprint(bytes);
+    return region;
+}
+
+static size_t weight_bytes(const Weight *weight, const Target *target) {
+    return weight->kind == WEIGHT_MATRIX
+               ? target->sizes->matrix_bytes(target->dtype, weight->padded_outputs, weight->inputs)
+               : weight->padded_outputs * sizeof(float);
+}
+
+/* The op that appends to a layer's cache stands for it. */
+static size_t cache_bytes(const Op *op, const Limits *limits, const Target *target) {
+    size_t slot_bytes = 2 * dtype_bytes(target->dtype) * op->columns;
+    return op->kind == OP_CAUSAL_ATTENTION ? limits->cache_slots * slot_bytes : 0;
 }
 
 static void place_weights(Layout *layout, const Program *program, const Target *target,
-                          LayerRange layers, size_t *offsets) {
+                          LayerSet layers, Region *regions) {
     for (size_t i = 0; i < program->weight_count; i++) {
         const Weight *weight = &program->weights[i];
         if (!layers_hold(layers, weight->layer))
             continue;
-        size_t bytes = weight->padded_outputs * sizeof(float);
-        if (weight->kind == WEIGHT_MATRIX)
-            bytes =
-                target->sizes->matrix_bytes(target->dtype, weight->padded_outputs, weight->inputs);
-        size_t offset = take(layout, &layout->weight_bytes, bytes);
-        if (offsets)
-            offsets[i] = offset;
+        Region region = take(layout, &layout->weight_bytes, weight_bytes(weight, target));
+        if (regions)
+            regions[i] = region;
     }
 }
 
 static void place_caches(Layout *layout, const Program *program, const Limits *limits,
-                         const Target *target, LayerRange layers, size_t *offsets) {
+                         const Target *target, LayerSet layers, Region *regions) {
     const PassProgram *decode = &program->passes[PASS_DECODE];
     for (const Op *op = decode->ops; op < decode->ops + decode->count; op++) {
-        if (op->kind != OP_CAUSAL_ATTENTION || !layers_hold(layers, op->layer))
-            continue;
-        size_t slot_bytes = 2 * dtype_bytes(target->dtype) * op->columns;
-        size_t offset = take(layout, &layout->cache_bytes, limits->cache_slots * slot_bytes);
-        if (offsets)
-            offsets[op->layer] = offset;
+        size_t bytes = layers_hold(layers, op->layer) ? cache_bytes(op, limits, target) : 0;
+        Region region = take(layout, &layout->cache_bytes, bytes);
+        if (bytes && regions)
+            regions[op->layer] = region;
     }
 }
 
@@ -83,20 +87,20 @@ static void size_for_op(Layout *layout, const Program *program, const Limits *li
 
 static void place(Layout *layout, Region *region, int copies) {
     region->bytes = size_round_up(region->bytes, BUFFER_ALIGN_BYTES);
-    region->offset = take(layout, &layout->activation_bytes, region->bytes * copies);
+    region->offset = take(layout, &layout->activation_bytes, region->bytes * copies).offset;
 }
 
 Layout layout_stage(const Program *program, const Limits *limits, const Target *target,
-                    LayerRange layers, bool linked, size_t *weight_offsets, size_t *cache_offsets) {
+                    LayerSet layers, bool linked, Region *weights, Region *caches) {
     Layout layout = {0};
-    place_weights(&layout, program, target, layers, weight_offsets);
-    place_caches(&layout, program, limits, target, layers, cache_offsets);
+    place_weights(&layout, program, target, layers, weights);
+    place_caches(&layout, program, limits, target, layers, caches);
 
     /* Every stage can run any layer but the head, whose large buffers count as its own. */
     for (const PassProgram *pass = program->passes; pass < program->passes + PASS_COUNT; pass++)
-        for (size_t i = 0; i < pass->count; i++)
-            if (!pass->ops[i].head_rows || layers_hold(layers, pass->ops[i].layer))
-                size_for_op(&layout, program, limits, target, &pass->ops[i]);
+        for (const Op *op = pass->ops; op < pass->ops + pass->count; op++)
+            if (!op->head_rows || layers_hold(layers, op->layer))
+                size_for_op(&layout, program, limits, target, op);
     layout.step.bytes = step_bytes(limits, limits->step_words);
     layout.mailbox.bytes = linked ? layout_stream_bytes(program, limits->step_rows) : 0;
 
@@ -108,6 +112,26 @@ Layout layout_stage(const Program *program, const Limits *limits, const Target *
     place(&layout, &layout.candidates, 1);
     place(&layout, &layout.mailbox, limits->lanes);
     return layout;
+}
+
+size_t layout_layer_bytes(const Program *program, const Limits *limits, const Target *target,
+                          bool linked, size_t *layer_bytes) {
+    int head = program->layer_count - 1;
+    for (int layer = 0; layer < head; layer++)
+        layer_bytes[layer] = 0;
+    for (const Weight *w = program->weights; w < program->weights + program->weight_count; w++)
+        if (w->layer != HOST_LAYER && w->layer != head)
+            layer_bytes[w->layer] += footprint(weight_bytes(w, target));
+    const PassProgram *decode = &program->passes[PASS_DECODE];
+    for (const Op *op = decode->ops; op->layer != head; op++)
+        layer_bytes[op->layer] += footprint(cache_bytes(op, limits, target));
+    LayerSet none = {0}, head_only = layers_of_chain(program, head, head + 1);
+    size_t shared_bytes =
+        layout_stage(program, limits, target, none, linked, NULL, NULL).total_bytes;
+    layer_bytes[head] =
+        layout_stage(program, limits, target, head_only, linked, NULL, NULL).total_bytes -
+        shared_bytes;
+    return shared_bytes;
 }
 
 size_t layout_stream_bytes(const Program *program, int rows) {

@@ -3,7 +3,11 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "runtime/model/layers.h"
 #include "runtime/model/step.h"
+
+/* Unused bytes after each region, so that a kernel's overrun can be seen. */
+enum { GUARD_BYTES = BUFFER_ALIGN_BYTES };
 
 /* What a stage runs on. */
 typedef struct {
@@ -11,16 +15,6 @@ typedef struct {
     Dtype dtype;
     int threads;
 } Target;
-
-typedef struct {
-    int first, end;
-} LayerRange;
-
-static inline bool layers_hold(LayerRange layers, int layer) {
-    return layer >= layers.first && layer < layers.end;
-}
-
-bool layers_take_part(const Program *program, LayerRange layers, Pass pass);
 
 typedef struct {
     size_t offset, bytes;
@@ -34,11 +28,14 @@ typedef struct {
     size_t weight_bytes, cache_bytes, activation_bytes, total_bytes;
 } Layout;
 
-/* Sizes are additive: a range takes what an empty range does, plus what each of its layers adds.
- * weight_offsets[weight_count] and cache_offsets[layer_count] may be NULL; the entries of the
- * range's layers are filled. */
+/* weights[weight_count] and caches[layer_count] may be NULL; the entries of the set's layers are
+ * filled. */
 Layout layout_stage(const Program *program, const Limits *limits, const Target *target,
-                    LayerRange layers, bool linked, size_t *weight_offsets, size_t *cache_offsets);
+                    LayerSet layers, bool linked, Region *weights, Region *caches);
+
+/* Sizes are additive. Fills what each layer adds to a stage, and returns what any stage takes. */
+size_t layout_layer_bytes(const Program *program, const Limits *limits, const Target *target,
+                          bool linked, size_t *layer_bytes);
 
 static inline Region layout_mailbox(const Layout *layout, int lane) {
     return (Region){layout->mailbox.offset + lane * layout->mailbox.bytes, layout->mailbox.bytes};

@@ -1,4 +1,4 @@
 model = declare_dependency(
-  link_with: static_library('model', 'cost.c', 'description.c', 'layout.c', 'program.c', 'step.c',
+  link_with: static_library('model', 'cost.c', 'description.c', 'layers.c', 'layout.c', 'program.c', 'step.c',
     'families/fairseq.c', 'families/family.c', 'families/gpt2.c', dependencies: base),
   dependencies: base)

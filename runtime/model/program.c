@@ -193,6 +193,7 @@ static void lower_encode(Lowering *lowering) {
     Name norm = lower_stack(lowering, PASS_ENCODE, &family->encoder, &model->encoder);
     emit(lowering,
          with_norm(lowering, op_between(OP_NORM, BUFFER_STREAM, BUFFER_STREAM, width), norm));
+    lowering->pass = PASS_CROSS;
     for (int i = 0; i < model->decoder.layers; i++) {
         enter_layer(lowering, &family->decoder, i);
         emit(lowering, projection(lowering, family->layer->cross_kv, BUFFER_STREAM, width,

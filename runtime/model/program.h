@@ -10,7 +10,8 @@
 enum { NO_WEIGHT = -1, HOST_LAYER = -1, WEIGHT_NAME_BYTES = 96 };
 
 typedef enum {
-    PASS_ENCODE, /* the encoder, then each decoder layer's keys and values of its output */
+    PASS_ENCODE, /* the encoder; its output returns to the host */
+    PASS_CROSS,  /* each decoder layer's keys and values of that output */
     PASS_DECODE, /* the decoder and the head, for prompts and single tokens alike */
     PASS_COUNT,
 } Pass;
@@ -63,7 +64,8 @@ typedef struct {
 typedef struct {
     Op *ops; /* in order of layer */
     size_t count, capacity;
-    int embedding, positions; /* host weights; positions is NO_WEIGHT unless learned */
+    int embedding,
+        positions; /* host weights; positions is NO_WEIGHT unless learned. Not for PASS_CROSS */
 } PassProgram;
 
 typedef struct {

@@ -9,6 +9,7 @@ typedef struct {
     int lanes;          /* steps in flight */
     int overlap;        /* of those, how many can compute at the same time */
     int step_rows;      /* tokens in a step */
+    int encode_rows;    /* an encoder step takes no further input beyond this many */
     int head_rows;      /* rows of a step that get a next token; bounds its sequences too */
     int running_rows;   /* beams of all admitted requests */
     int max_candidates; /* for one row */
@@ -32,7 +33,7 @@ typedef struct {
     Span *cross_spans;   /* [head_rows] */
     int32_t *head_index; /* [head_rows] the row behind each rule */
     int32_t *tokens;     /* [step_rows] */
-    int32_t *words; /* [step_words] slot tables and rule edits; when encoding, each row's slot */
+    int32_t *words; /* [step_words] slot tables and rule edits; in PASS_CROSS, each row's slot */
 } StepArrays;
 
 /* `message` may be device memory: only addresses are computed. */

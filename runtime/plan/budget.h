@@ -1,5 +1,4 @@
-/* What each place has to give, and what is needed outside the arenas. These read a plan whose
- * stages have their places and workers but not yet their layers. */
+/* The memory that is needed outside the arenas. */
 #pragma once
 
 #include "runtime/plan/plan.h"
@@ -8,10 +7,12 @@
  * code that loads on first use, and the graphs. */
 #define LATE_RESERVE_BYTES ((size_t)256 << 20)
 
-size_t budget_reserve_bytes(const Machine *machine, const Plan *plan, int place);
-size_t budget_host_bytes(const PlanInput *input, const Plan *plan);
+size_t budget_reserve_bytes(const Machine *machine, const Replica *replica, int place);
 
-/* Needs the plan's host_bytes. */
-size_t budget_capacity_bytes(const Machine *machine, const Plan *plan, int place);
+/* Host memory: the process's own, each replica's, and each link's between two workers. */
+size_t budget_common_host_bytes(const PlanInput *input, bool any_gpu);
+size_t budget_replica_host_bytes(const PlanInput *input, const Replica *replica);
+size_t budget_link_bytes(const PlanInput *input, const Replica *replica);
 
-Rates budget_rates(const Place *place, int threads);
+/* Submitted at once, this many requests keep the replica busy. */
+int budget_queue_requests(const PlanInput *input, const Replica *replica);

@@ -47,9 +47,17 @@ static bool describe_gpu(const Machine *machine, const DeviceChoice *choice, int
                                 : "choose others with --devices");
 }
 
-static bool choose_dtype(const Options *options, Place *place, Error *error) {
-    place->dtype =
-        (Dtype)options_number(options, OPTION_DTYPE, place->is_gpu ? DTYPE_F16 : DTYPE_F32);
+/* Until they are measured. */
+static void estimate_rates(const Machine *machine, Place *place) {
+    place->rates = place->is_gpu ? (Rates){place->gpu.flops_per_second[place->dtype],
+                                           place->gpu.bytes_per_second, 3e-6}
+                                 : (Rates){100e9 * machine->threads, 12e9 * machine->threads, 2e-6};
+}
+
+/* Beside a GPU, the dtype is the GPU's and the CPU keeps to f32, which is never less precise. */
+static bool choose_dtype(const Options *options, bool any_gpu, Place *place, Error *error) {
+    Dtype wanted = (Dtype)options_number(options, OPTION_DTYPE, any_gpu ? DTYPE_F16 : DTYPE_F32);
+    place->dtype = any_gpu && !place->is_gpu ? DTYPE_F32 : wanted;
     if (place->is_gpu ? place->gpu.flops_per_second[place->dtype] > 0 : place->dtype == DTYPE_F32)
         return true;
     return error_set(error, STATUS_INVALID, "%s cannot run %s; use --dtype %s", place->name,
@@ -59,26 +67,88 @@ static bool choose_dtype(const Options *options, Place *place, Error *error) {
 bool machine_discover(const Options *options, bool may_assume, Machine *machine, Error *error) {
     *machine =
         (Machine){.transport = (TransportChoice)options_number(options, OPTION_TRANSPORT, 0)};
-    DeviceList list;
+    DeviceList *list = &machine->choices;
     int gpu_count;
-    if (!topology_discover(&machine->host, false, error) ||
-        !choose_devices(options, machine, &list, &gpu_count, error))
+    bool any_gpu = false;
+    if (!choose_devices(options, machine, list, &gpu_count, error) ||
+        !topology_discover(&machine->host, gpu_count > 0, error))
         return false;
+    for (int i = 0; i < list->count; i++)
+        any_gpu |= list->items[i].is_gpu;
     machine->threads = (int)options_number(options, OPTION_THREADS, machine->host.cores);
-    machine->place_count = list.count;
-    for (int i = 0; i < list.count; i++) {
-        const DeviceChoice *choice = &list.items[i];
+    machine->place_count = list->count;
+    for (int i = 0; i < list->count; i++) {
+        const DeviceChoice *choice = &list->items[i];
         Place *place = &machine->places[i];
         *place = (Place){.name = "cpu",
                          .is_gpu = choice->is_gpu,
                          .index = choice->index,
-                         .cap_bytes = choice->cap_bytes};
+                         .cap_bytes = choice->cap_bytes,
+                         .choice = choice};
         if (place->is_gpu && !describe_gpu(machine, choice, gpu_count, may_assume, place, error))
             return false;
-        if (!choose_dtype(options, place, error))
+        if (!choose_dtype(options, any_gpu, place, error))
             return false;
+        estimate_rates(machine, place);
     }
     return true;
+}
+
+void machine_release(Machine *machine) {
+    topology_release(&machine->host);
+}
+
+bool machine_add_cpu(Machine *machine) {
+    for (int i = 0; i < machine->place_count; i++)
+        if (!machine->places[i].is_gpu)
+            return false;
+    if (machine->place_count == MAX_STAGES)
+        return false;
+    Place *place = &machine->places[machine->place_count++];
+    *place = (Place){.name = "cpu", .index = NO_GPU_INDEX, .dtype = DTYPE_F32};
+    estimate_rates(machine, place);
+    return true;
+}
+
+bool machine_pins_threads(const Machine *machine) {
+    return machine->host.owns_cores && !machine->host.recorded &&
+           machine->threads == machine->host.cores;
+}
+
+static bool measure(const Machine *machine, Place *place, bool refresh, Error *error) {
+    DeviceOptions options = {.index = place->index};
+    if (!place->is_gpu)
+        options =
+            (DeviceOptions){.threads = machine->threads,
+                            .cpus = machine_pins_threads(machine) ? machine->host.cpus : NULL};
+    Rates rates;
+    place->measured =
+        rates_find(place->is_gpu ? machine->cuda : &cpu_backend, &options,
+                   place->is_gpu ? place->gpu.name : NULL, place->dtype, refresh, &rates, error);
+    if (place->measured)
+        place->rates = rates;
+    return place->measured || error->status == STATUS_NO_FIT;
+}
+
+bool machine_measure(Machine *machine, bool refresh, Error *error) {
+    for (Place *place = machine->places; place < machine->places + machine->place_count; place++) {
+        const Place *first = machine->places;
+        while (!machine_same_device(first, place))
+            first++;
+        if (first != place) {
+            place->rates = first->rates;
+            place->measured = first->measured;
+        } else if (!place->assumed && !place->gpu.simulated && !place->measured &&
+                   !measure(machine, place, refresh, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+LinkCost machine_link(const Machine *machine, const Place *from, const Place *to) {
+    return topology_link(&machine->host, from->is_gpu ? from->gpu.pci_address : NULL,
+                         to->is_gpu ? to->gpu.pci_address : NULL);
 }
 
 bool machine_same_device(const Place *a, const Place *b) {

@@ -1,6 +1,7 @@
 /* The places that a plan may use: what the user asked for, checked against what is there. */
 #pragma once
 
+#include "partition/rates.h"
 #include "partition/topology.h"
 #include "runtime/config/device_list.h"
 
@@ -13,6 +14,9 @@ typedef struct {
     GpuInfo gpu;
     size_t cap_bytes; /* 0 for none */
     Dtype dtype;
+    Rates rates;                /* of the whole device */
+    const DeviceChoice *choice; /* as typed; NULL for a CPU that was added */
+    bool measured;              /* else the rates are a card's, or estimated from the clocks */
 } Place;
 
 typedef enum { TRANSPORT_AUTO, TRANSPORT_NCCL, TRANSPORT_LOCAL } TransportChoice;
@@ -22,12 +26,28 @@ typedef struct {
     int threads;
     const Backend *cuda; /* NULL unless a GPU is present and wanted */
     TransportChoice transport;
+    DeviceList choices;
     Place places[MAX_STAGES];
     int place_count;
 } Machine;
 
 /* With `may_assume`, a GPU that is absent but named as a card is described from that card. */
 bool machine_discover(const Options *options, bool may_assume, Machine *machine, Error *error);
+
+/* Due even if discovery fails. */
+void machine_release(Machine *machine);
+
+/* Appends an uncapped CPU place. False if there is one already, or no room. */
+bool machine_add_cpu(Machine *machine);
+
+/* Replaces the estimated rates of present devices with measured ones, from the cache unless
+ * `refresh`. The devices must be idle. */
+bool machine_measure(Machine *machine, bool refresh, Error *error);
+
+/* A process that leaves cores free may have neighbours, which would pin to the same ones. */
+bool machine_pins_threads(const Machine *machine);
+
+LinkCost machine_link(const Machine *machine, const Place *from, const Place *to);
 
 /* Whether two places draw on the same memory. */
 bool machine_same_device(const Place *a, const Place *b);

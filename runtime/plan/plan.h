@@ -2,62 +2,42 @@
 #pragma once
 
 #include "runtime/decode/generation.h"
-#include "runtime/model/cost.h"
-#include "runtime/model/layout.h"
-#include "runtime/plan/machine.h"
+#include "runtime/plan/replica.h"
 
-/* Weights pass through a host buffer of this size on their way into a stage. */
-#define LOAD_CHUNK_BYTES ((size_t)8 << 20)
-
-/* One thread with one device, which serves all the stages on that device. */
-typedef struct {
-    int place;      /* the first that uses it */
-    int threads;    /* CPU only */
-    int first_core; /* in Topology.cpus, or NOT_PINNED */
-} PlanWorker;
-
-enum { NOT_PINNED = -1 };
-
-typedef struct {
-    int place, worker;
-    LayerRange layers;
-    Target target;
-    size_t capacity_bytes; /* its part of its place */
-    Layout layout;
-    size_t reserve_bytes; /* what the device's libraries take, on a place's first stage */
-    double seconds;       /* predicted, for one micro-batch of the workload */
-} PlanStage;
-
-typedef struct {
-    Limits limits;
-    Workload workload;
-    int queue_requests; /* submitted at once, this many keep every stage busy */
-    size_t host_bytes;  /* all that the process needs besides its stages */
-    PlanStage stages[MAX_STAGES];
-    int stage_count;
-    PlanWorker workers[MAX_STAGES];
-    int worker_count;
-} Plan;
+/* In the order of the option's choices. */
+typedef enum { OBJECTIVE_THROUGHPUT, OBJECTIVE_LATENCY } Objective;
 
 typedef struct {
     const Program *program;
     const Generation *generation;
     const Machine *machine;
+    int stages; /* of each replica; 0 to let the planner choose */
+    Objective objective;
 } PlanInput;
 
-/* The plan with the best predicted throughput, using the places in their order. `stages` is 0 to
- * let the planner choose. STATUS_NO_FIT says how much memory is missing. */
-bool plan_make(const PlanInput *input, int stages, Plan *plan, Error *error);
+typedef struct {
+    Replica *replicas; /* on different devices */
+    int replica_count;
+    int queue_requests; /* submitted at once, this many keep every stage busy */
+    size_t host_bytes;  /* all that the process needs besides its stages */
+    double tokens_per_second, latency_seconds; /* predicted: the replicas' sum, and their best */
+    char runner_up[256]; /* the next best kind of plan and why it lost; empty if there is none */
+    const char *left_out[MAX_STAGES]; /* by place: why it has no stage, or NULL */
+} Plan;
 
-/* Once devices and links are up, measures what they really took, and plans again within what is
- * left if that is too little. Workers, links and their sizes stay the same. */
-bool plan_revise(const Program *program, const Generation *generation, Machine *machine, Plan *plan,
-                 Error *error);
+/* The plan that is predicted to serve the objective best, or the one that the machine's places
+ * spell out. STATUS_NO_FIT says how much memory is missing. The plan starts out zeroed, and
+ * plan_release is due even if this fails. */
+bool plan_make(const PlanInput *input, Plan *plan, Error *error);
+void plan_release(Plan *plan);
+
+/* Adds to a STATUS_NO_FIT message the smallest changes that do fit, each checked by planning it. */
+void plan_advise(const PlanInput *input, Error *error);
+
+/* Once devices and links are up, measures what they really took, and shrinks batches and caches if
+ * too little is left. Layers, workers, links and their sizes stay the same. */
+bool plan_revise(const PlanInput *input, Plan *plan, Error *error);
 
 /* The caller frees these. */
 char *plan_as_json(const PlanInput *input, const Plan *plan, Error *error);
 char *plan_as_text(const PlanInput *input, const Plan *plan, Error *error);
-
-static inline size_t plan_stage_bytes(const PlanStage *stage) {
-    return stage->layout.total_bytes + stage->reserve_bytes;
-}

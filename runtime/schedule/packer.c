@@ -37,8 +37,12 @@ static void add_sequence(Packer *packer, const int32_t *tokens, int count, int p
 void packer_add_source(Packer *packer, Request *request) {
     for (int i = 0; i < request->source_length; i++)
         slots_take(packer->pool, request);
-    add_sequence(packer, request->source, request->source_length, 0,
-                 add_words(packer, request->slots, request->source_length));
+    add_sequence(packer, request->source, request->source_length, 0, 0);
+}
+
+void packer_add_encoded(Packer *packer, const Request *request) {
+    add_words(packer, request->slots, request->source_length);
+    packer->step->rows += request->source_length;
 }
 
 /* All of a request's rows read its source together. */

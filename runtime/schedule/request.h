@@ -24,6 +24,7 @@ typedef struct Request {
     /* The rest is the scheduler's. */
     TAILQ_ENTRY(Request) link;
     bool admitted;
+    bool encoding;  /* until the step that stores its source's keys has started */
     bool released;  /* the scheduler has given it back */
     int32_t *slots; /* [slot_count] the source's, then the decoder's in order of use */
     int slot_count;

@@ -14,6 +14,7 @@ struct Scheduler {
     Pass *passes;                /* [lanes] of the steps in flight */
     int decode_steps;            /* in flight */
     bool encoded_last;
+    bool cross_due; /* the step just committed was the encoder's */
 };
 
 static int beams_of(const Request *request) {
@@ -55,7 +56,7 @@ void scheduler_add(Scheduler *scheduler, Request *request) {
 }
 
 static void retire_if_unnamed(Scheduler *scheduler, Request *request) {
-    if (!request->outcome || request->steps_until > scheduler->committed)
+    if (!request->outcome || request->encoding || request->steps_until > scheduler->committed)
         return;
     if (request->admitted) {
         slots_release(&scheduler->pool, request);
@@ -91,8 +92,8 @@ static int count_admissions(const Scheduler *scheduler) {
         if (scheduler->running_rows + rows + beams_of(request) > limits->running_rows ||
             slots + request->max_slots > scheduler->pool.unreserved)
             break;
-        if (source_rows + request->source_length > limits->step_rows ||
-            (source_rows && count == limits->head_rows))
+        if (source_rows && (source_rows + request->source_length > limits->encode_rows ||
+                            count == limits->head_rows))
             return count;
         count++;
         rows += beams_of(request);
@@ -101,7 +102,7 @@ static int count_admissions(const Scheduler *scheduler) {
     }
     /* An encoder step reads all its weights however few its rows, so under load it pays to wait
      * until there is room for a fair number. */
-    bool too_few = source_rows < limits->step_rows / 4 && rows < scheduler->running_rows / 8;
+    bool too_few = source_rows < limits->encode_rows / 2 && rows < scheduler->running_rows / 8;
     return request && source_rows && too_few ? 0 : count;
 }
 
@@ -120,12 +121,27 @@ static void pack_encode(Scheduler *scheduler, Step *step, int admissions) {
     while (admissions--) {
         Request *request = admit_oldest(scheduler);
         packer_add_source(&packer, request);
+        request->encoding = true;
         request->steps_until = scheduler->started + 1;
     }
 }
 
+/* Cancelled requests keep their rows, which are already laid out. */
+static void pack_cross(Scheduler *scheduler, Step *step) {
+    Packer packer = packer_begin(&scheduler->limits, &scheduler->pool, step, PASS_CROSS);
+    Request *request;
+    TAILQ_FOREACH (request, &scheduler->running, link) {
+        if (!request->encoding || request->steps_until != scheduler->committed)
+            continue;
+        packer_add_encoded(&packer, request);
+        request->encoding = false;
+        request->steps_until = scheduler->started + 1;
+    }
+    scheduler->cross_due = false;
+}
+
 static bool is_ready(const Request *request) {
-    return !request->outcome && request->head_row == NO_HEAD_ROW;
+    return !request->outcome && !request->encoding && request->head_row == NO_HEAD_ROW;
 }
 
 typedef struct {
@@ -173,23 +189,27 @@ bool scheduler_next_step(Scheduler *scheduler, Step *step) {
     bool can_decode = ready.rows && (scheduler->decode_steps < limits->overlap ||
                                      ready.rows >= limits->head_rows);
     bool decoders_turn = can_decode && ready.underway && scheduler->encoded_last;
-    if (admissions && !decoders_turn)
+    if (scheduler->cross_due)
+        pack_cross(scheduler, step);
+    else if (admissions && !decoders_turn)
         pack_encode(scheduler, step, admissions);
     else if (can_decode)
         pack_decode(scheduler, step);
     else
         return false;
-    scheduler->encoded_last = step->pass == PASS_ENCODE;
+    if (step->pass != PASS_CROSS)
+        scheduler->encoded_last = step->pass == PASS_ENCODE;
     scheduler->decode_steps += step->pass == PASS_DECODE;
     scheduler->passes[scheduler->started++ % limits->lanes] = step->pass;
     return true;
 }
 
 void scheduler_commit(Scheduler *scheduler, const Candidate *candidates) {
-    assert(scheduler->committed < scheduler->started);
+    assert(scheduler->committed < scheduler->started && !scheduler->cross_due);
     int stride = scheduler->limits.max_candidates;
     Pass pass = scheduler->passes[scheduler->committed++ % scheduler->limits.lanes];
     scheduler->decode_steps -= pass == PASS_DECODE;
+    scheduler->cross_due = pass == PASS_ENCODE;
     for (Request *request = TAILQ_FIRST(&scheduler->running), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         if (request->steps_until != scheduler->committed)

@@ -20,7 +20,8 @@ void scheduler_cancel(Scheduler *scheduler, Request *request);
 /* Fills a message of the limits' size. False if nothing should start before the next commit. */
 bool scheduler_next_step(Scheduler *scheduler, Step *step);
 
-/* The oldest step in flight is done, with candidates[head_rows][max_candidates]. */
+/* The oldest step in flight is done, with candidates[head_rows][max_candidates]. After an encoder
+ * step, the next step to start is its PASS_CROSS, and it starts before another commit. */
 void scheduler_commit(Scheduler *scheduler, const Candidate *candidates);
 
 /* A request that has its outcome and is named by no step in flight, or NULL. */

@@ -73,11 +73,17 @@ class Gpus(CommandTest):
 
     def test_cards_that_cannot_serve_are_reported(self):
         command = ("generate", "-m", FIXTURES / "gpt2", "a")
-        self.assert_refused(*command, says="short", status=3, CUDASIM_MEMORY_MIB="400")
+        self.assert_refused(*command, *TWO_GPUS, says="short", status=3, CUDASIM_MEMORY_MIB="400")
         self.assert_refused(*command, "--devices", "cuda:7", says="has 4 GPUs")
         self.assert_refused(*command, "--dtype", "bf16", says="cuda:0 cannot run bf16")
         self.assert_refused(*command, says="driver", status=1, CUDASIM_DRIVER="11000")
         self.assert_refused(*command, says="--devices cpu", status=1, LAYERSPAN_CUDA_MODULE="/none")
+
+    def test_the_cpu_steps_in_only_with_a_word(self):
+        command = ("generate", "-m", FIXTURES / "gpt2", "--dtype", "f32", "a")
+        on_cpu = self.run_command(*command, "--devices", "cpu")
+        self.assertEqual(self.run_command(*command, CUDASIM_MEMORY_MIB="400"), on_cpu)
+        self.assertIn("does not fit the GPUs", self.errors)
 
     def test_doctor_checks_kernels_and_links(self):
         findings = self.run_json("doctor", "--devices", "cuda:0,cuda:1", "--dtype", "f16")

@@ -15,7 +15,7 @@ static void assert_banned(const char *config, const int32_t *tokens, int length,
     Generation generation;
     SelectRule rule;
     Error error;
-    int32_t words[64], used = 0;
+    int32_t words[64] = {0}, used = 0;
     assert_ok(read_text(config, &generation, &error), error);
     rules_for_row(&generation, (History){tokens, length, 1}, &rule, words, &used);
     ck_assert_int_eq(rule.banned, count);

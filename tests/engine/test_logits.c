@@ -72,8 +72,10 @@ static void check_case(Driver *driver, const json_t *test, Dtype dtype) {
         largest = fmax(largest, fabs(json_number_value(json_array_get(expected, token))));
     }
     if (json_array_size(json_object_get(test, "input_ids"))) {
-        begin_step(driver, PASS_ENCODE, json_object_get(test, "input_ids"), 0);
-        finish_step(driver);
+        for (Pass pass = PASS_ENCODE; pass <= PASS_CROSS; pass++) {
+            begin_step(driver, pass, json_object_get(test, "input_ids"), 0);
+            finish_step(driver);
+        }
     }
     for (int known = 0; known < vocabulary; known += MAX_CANDIDATES)
         fetch_logits(driver, test, vocabulary, logits);
@@ -95,16 +97,16 @@ START_TEST(logits_equal_transformers) {
     assert_ok(checkpoint, error);
     WeightSource *weights = weight_source_create(blueprint.program, checkpoint, &error);
     assert_ok(weights, error);
-    Driver driver = {
-        pipeline_create(blueprint.program, &blueprint.machine, &blueprint.plan, &error),
-        &blueprint.plan.limits};
+    const Replica *replica = blueprint.plan.replicas;
+    Driver driver = {pipeline_create(blueprint.program, &blueprint.machine, replica, &error),
+                     &replica->limits};
     assert_ok(driver.pipeline, error);
-    assert_ok(pipeline_load(driver.pipeline, &blueprint.plan, weights, &silent, &error), error);
+    assert_ok(pipeline_load(driver.pipeline, replica, weights, &silent, &error), error);
 
     const json_t *cases = json_object_get(expected, "logits");
     ck_assert_uint_gt(json_array_size(cases), 0);
     for (size_t i = 0; i < json_array_size(cases); i++)
-        check_case(&driver, json_array_get(cases, i), blueprint.plan.stages[0].target.dtype);
+        check_case(&driver, json_array_get(cases, i), replica->stages[0].target.dtype);
 
     pipeline_destroy(driver.pipeline);
     weight_source_destroy(weights);

@@ -18,7 +18,9 @@ static const Backend measuring = {.describe_gpu = describe_measured};
 static Program *program;
 static Generation generation;
 static Machine machine;
-static Plan first;
+static PlanInput input;
+static Plan plan;
+static Limits first;
 
 static void plan_for_two_cards(void) {
     Error error;
@@ -31,44 +33,49 @@ static void plan_for_two_cards(void) {
     assert_ok(program = program_create(&model, &error), error);
     machine = (Machine){.cuda = &measuring, .place_count = 2};
     for (int i = 0; i < 2; i++) {
-        machine.places[i] = (Place){.name = "gpu", .is_gpu = true, .index = i, .dtype = DTYPE_F16};
+        machine.places[i] = (Place){.name = "gpu",
+                                    .is_gpu = true,
+                                    .index = i,
+                                    .dtype = DTYPE_F16,
+                                    .rates = {25e12, 240e9, 3e-6}};
         assert_ok(cards_find("t4", &machine.places[i].gpu, &error), error);
     }
-    assert_ok(plan_make(&(PlanInput){program, &generation, &machine}, 2, &first, &error), error);
+    input = (PlanInput){program, &generation, &machine, .stages = 2};
+    assert_ok(plan_make(&input, &plan, &error), error);
+    first = plan.replicas[0].limits;
 }
 
 static void destroy_program(void) {
+    plan_release(&plan);
     program_destroy(program);
 }
 
 START_TEST(a_good_estimate_changes_nothing) {
     Error error;
-    Plan plan = first;
     measured_free_bytes = machine.places[0].gpu.free_bytes - 300 * MIB;
-    assert_ok(plan_revise(program, &generation, &machine, &plan, &error), error);
-    ck_assert_mem_eq(&plan.limits, &first.limits, sizeof plan.limits);
+    assert_ok(plan_revise(&input, &plan, &error), error);
+    ck_assert_mem_eq(&plan.replicas[0].limits, &first, sizeof plan.replicas[0].limits);
 }
 END_TEST
 
 START_TEST(the_cache_shrinks_to_what_is_left) {
     Error error;
-    Plan plan = first;
     measured_free_bytes = 3 * GIB;
-    assert_ok(plan_revise(program, &generation, &machine, &plan, &error), error);
-    ck_assert_int_lt(plan.limits.cache_slots, first.limits.cache_slots);
+    assert_ok(plan_revise(&input, &plan, &error), error);
+    ck_assert_int_lt(plan.replicas[0].limits.cache_slots, first.cache_slots);
     for (int s = 0; s < 2; s++)
-        ck_assert_uint_le(plan.stages[s].layout.total_bytes + LATE_RESERVE_BYTES, 3 * GIB);
+        ck_assert_uint_le(plan.replicas[0].stages[s].layout.total_bytes + LATE_RESERVE_BYTES,
+                          3 * GIB);
     /* The links were made for these. */
-    ck_assert_int_eq(plan.limits.lanes, first.limits.lanes);
-    ck_assert_int_eq(plan.limits.step_rows, first.limits.step_rows);
+    ck_assert_int_eq(plan.replicas[0].limits.lanes, first.lanes);
+    ck_assert_int_eq(plan.replicas[0].limits.step_rows, first.step_rows);
 }
 END_TEST
 
 START_TEST(too_little_is_refused_before_loading) {
     Error error;
     measured_free_bytes = GIB;
-    assert_fails(plan_revise(program, &generation, &machine, &first, &error), error, STATUS_NO_FIT,
-                 "short");
+    assert_fails(plan_revise(&input, &plan, &error), error, STATUS_NO_FIT, "short");
 }
 END_TEST
 

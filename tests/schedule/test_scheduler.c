@@ -18,6 +18,7 @@ typedef struct {
     Step *steps[MAX_LANES];
     int started, committed, most_in_flight, most_requests;
     Slot cache[MAX_SLOTS];
+    Slot encoded[MAX_LANES][POSITIONS]; /* what each lane's step was given, or gave back */
 } World;
 
 static uint64_t hash_span(const World *world, const int32_t *slots, int count, uint64_t hash) {
@@ -45,7 +46,16 @@ static void rank_tokens(uint64_t hash, const SelectRule *rule, const int32_t *wo
     }
 }
 
-static void run_step(World *world, Step *step, Candidate *candidates) {
+static void run_source_step(World *world, Step *step, Slot *rows) {
+    StepArrays arrays = step_arrays(&world->limits, step);
+    for (int i = 0; i < step->short_spans + step->long_spans; i++)
+        for (int r = 0, first = arrays.spans[i].first_row; r < arrays.spans[i].rows; r++)
+            rows[first + r] = (Slot){arrays.tokens[first + r], r};
+    for (int row = 0; step->pass == PASS_CROSS && row < step->rows; row++)
+        world->cache[arrays.words[row]] = rows[row];
+}
+
+static void run_decode_step(World *world, Step *step, Candidate *candidates) {
     const Limits *limits = &world->limits;
     StepArrays arrays = step_arrays(limits, step);
     uint64_t seen[POSITIONS] = {0};
@@ -77,6 +87,7 @@ static World *world_create(Limits limits) {
     World *world = calloc(1, sizeof *world);
     world->limits = limits;
     assert_ok(world->scheduler = scheduler_create(&limits, &error), error);
+    ck_assert_int_gt(limits.lanes, 0);
     for (int lane = 0; lane < limits.lanes; lane++)
         world->steps[lane] = malloc(step_bytes(&limits, limits.step_words));
     return world;
@@ -93,14 +104,22 @@ static void world_destroy(World *world) {
 static bool world_turn(World *world) {
     int lanes = world->limits.lanes, in_flight = world->started - world->committed;
     world->most_in_flight = in_flight > world->most_in_flight ? in_flight : world->most_in_flight;
-    if (scheduler_next_step(world->scheduler, world->steps[world->started % lanes])) {
+    int lane = world->started % lanes;
+    if (scheduler_next_step(world->scheduler, world->steps[lane])) {
+        if (world->steps[lane]->pass == PASS_CROSS)
+            memmove(world->encoded[lane], world->encoded[(world->committed - 1) % lanes],
+                    sizeof world->encoded[lane]);
         world->started++;
         return true;
     }
     if (!in_flight)
         return false;
     static Candidate candidates[POSITIONS * MAX_CANDIDATES];
-    run_step(world, world->steps[world->committed++ % lanes], candidates);
+    lane = world->committed++ % lanes;
+    if (world->steps[lane]->pass == PASS_DECODE)
+        run_decode_step(world, world->steps[lane], candidates);
+    else
+        run_source_step(world, world->steps[lane], world->encoded[lane]);
     scheduler_commit(world->scheduler, candidates);
     return true;
 }
@@ -123,6 +142,7 @@ static Limits make_limits(const Description *model, const Generation *generation
     return (Limits){.lanes = overlap + 1,
                     .overlap = overlap,
                     .step_rows = model->encoder.layers ? POSITIONS : 24,
+                    .encode_rows = POSITIONS / 2,
                     .head_rows = head_rows,
                     .running_rows = head_rows * overlap,
                     .max_candidates = generation_candidates(generation),

@@ -1,0 +1,105 @@
+#include "runtime/plan/site.h"
+
+#include <sys/param.h>
+
+#include "runtime/plan/batch.h"
+#include "runtime/plan/budget.h"
+
+Rates site_rates(const Machine *machine, const Place *place, int threads) {
+    double part = place->is_gpu ? 1 : (double)threads / machine->threads;
+    return (Rates){place->rates.flops_per_second * part, place->rates.bytes_per_second * part,
+                   place->rates.op_seconds};
+}
+
+/* CPU places run side by side on their own cores, unless there are too few threads for that. */
+static void share_threads(Site *site, int cpu_places) {
+    const Machine *machine = site->input.machine;
+    int teams = machine->threads >= cpu_places ? cpu_places : 1, team = 0;
+    for (int p = 0; p < machine->place_count; p++) {
+        const Place *place = &machine->places[p];
+        Share *share = &site->shares[p];
+        *share =
+            (Share){place->is_gpu || team < cpu_places, .threads = 1, NOT_PINNED, place->rates};
+        while (share->device < p && !(machine_same_device(place, &machine->places[share->device]) &&
+                                      (place->is_gpu || teams == 1)))
+            share->device++;
+        if (place->is_gpu || !share->active)
+            continue;
+        int index = team++ % teams, first = machine->threads * index / teams;
+        share->threads = machine->threads * (index + 1) / teams - first;
+        share->first_core = machine_pins_threads(machine) ? first : NOT_PINNED;
+        share->rates = site_rates(machine, place, share->threads);
+    }
+}
+
+/* CPU stages get the host memory that is left after the most that any plan needs beside them. */
+static size_t host_bytes_for_stages(const Site *site) {
+    const Machine *machine = site->input.machine;
+    size_t needed_bytes = 0;
+    bool any_gpu = false;
+    for (int p = 0; p < machine->place_count; p++) {
+        if (!site->shares[p].active)
+            continue;
+        Replica alone = {0};
+        site_add_stage(site, p, &alone);
+        batch_set(site, batch_count(site, &alone) - 1, &alone);
+        needed_bytes +=
+            budget_replica_host_bytes(&site->input, &alone) +
+            (machine->place_count - 1 ? budget_link_bytes(&site->input, &alone) * STACK_COUNT : 0);
+        any_gpu |= machine->places[p].is_gpu;
+    }
+    needed_bytes += budget_common_host_bytes(&site->input, any_gpu);
+    return machine->host.available_bytes - MIN(needed_bytes, machine->host.available_bytes);
+}
+
+/* Places on one device get their caps, and the uncapped ones share the rest. If that is more than
+ * the device has free, all shrink in proportion. */
+static size_t share_memory(const Site *site, const Place *own, size_t free_bytes) {
+    const Machine *machine = site->input.machine;
+    size_t capped_bytes = 0, uncapped = 0;
+    for (int p = 0; p < machine->place_count; p++) {
+        if (site->shares[p].active && machine_same_device(own, &machine->places[p])) {
+            capped_bytes += machine->places[p].cap_bytes;
+            uncapped += !machine->places[p].cap_bytes;
+        }
+    }
+    if (!own->cap_bytes)
+        return (free_bytes - MIN(capped_bytes, free_bytes)) / MAX(uncapped, 1);
+    if (capped_bytes <= free_bytes)
+        return own->cap_bytes;
+    return (size_t)((double)own->cap_bytes / (double)capped_bytes * (double)free_bytes);
+}
+
+void site_create(const PlanInput *input, int cpu_places, Site *site) {
+    const Machine *machine = input->machine;
+    site->input = *input;
+    share_threads(site, cpu_places);
+    size_t host_bytes = host_bytes_for_stages(site);
+    for (int p = 0; p < machine->place_count; p++) {
+        const Place *place = &machine->places[p];
+        Share *share = &site->shares[p];
+        share->capacity_bytes =
+            share_memory(site, place, place->is_gpu ? place->gpu.free_bytes : host_bytes);
+        for (int other = 0; other < machine->place_count; other++)
+            share->sharers +=
+                site->shares[other].active && site->shares[other].device == share->device;
+    }
+}
+
+PlanStage *site_add_stage(const Site *site, int place, Replica *replica) {
+    const Share *share = &site->shares[place];
+    const Place *own = site_place(site, place);
+    int worker = 0;
+    while (worker < replica->worker_count &&
+           site->shares[replica->workers[worker].place].device != share->device)
+        worker++;
+    if (worker == replica->worker_count)
+        replica->workers[replica->worker_count++] =
+            (PlanWorker){place, share->threads, share->first_core};
+    PlanStage *stage = &replica->stages[replica->stage_count++];
+    *stage =
+        (PlanStage){.place = place,
+                    .worker = worker,
+                    .target = {own->is_gpu ? &cuda_sizes : &cpu_sizes, own->dtype, share->threads}};
+    return stage;
+}
