@@ -3,6 +3,7 @@ import unittest
 from harness import FIXTURES, GIB, ROOT, CommandTest
 
 NLLB_3B_PARAMETERS = 3_344_863_232
+GUARD_BYTES = 256
 
 
 class Plans(CommandTest):
@@ -23,7 +24,9 @@ class Plans(CommandTest):
         weights = sum(stage["bytes"]["weights"] for stage in stages)
         self.assertAlmostEqual(weights / (2 * NLLB_3B_PARAMETERS), 1, delta=0.002)
         cache = sum(stage["bytes"]["cache"] for stage in stages)
-        self.assertEqual(cache, plan["replicas"][0]["limits"]["cache_tokens"] * 196_608)
+        self.assertEqual(
+            cache, plan["replicas"][0]["limits"]["cache_tokens"] * 196_608 + 24 * GUARD_BYTES
+        )
 
     def test_time_is_balanced_and_not_bytes(self):
         model = self.nllb_shape(2048, 24, 8192)
