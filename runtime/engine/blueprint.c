@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "runtime/engine/boundary.h"
 
 bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter *reporter,
                     Error *error) {
@@ -76,20 +75,4 @@ bool blueprint_plan(Blueprint *blueprint, const Options *options, bool may_assum
     if (error->status == STATUS_NO_FIT)
         plan_advise(&input, error);
     return false;
-}
-
-char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *progress,
-                     LayerspanError *published) {
-    Error error;
-    Blueprint blueprint;
-    Reporter reporter = reporter_for(progress);
-    char *text = NULL;
-    if (blueprint_open(&blueprint, options, &reporter, &error) &&
-        blueprint_plan(&blueprint, options, true, &error)) {
-        PlanInput input = blueprint_input(&blueprint);
-        text = options_flag(options, OPTION_JSON) ? plan_as_json(&input, &blueprint.plan, &error)
-                                                  : plan_as_text(&input, &blueprint.plan, &error);
-    }
-    blueprint_close(&blueprint);
-    return text ? text : publish_error(&error, published);
 }
