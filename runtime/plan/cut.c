@@ -62,12 +62,12 @@ static bool cut_chain(Cutter *cutter, Replica *replica) {
     return assess_replica(cutter->site, replica, cutter->error);
 }
 
-/* Takes separate cuts of the encoder and the decoder where they beat the chain's. */
+/* Takes separate cuts of the encoder and the decoder where they beat the chain's, or alone fit. */
 static bool try_split(Cutter *cutter, Replica *chain) {
     const Program *program = cutter->site->input.program;
     int border = program->description.encoder.layers, ends[MAX_STAGES][2];
-    if (!border || cutter->site->input.objective == OBJECTIVE_LATENCY || chain->worker_count == 1 ||
-        cutter->host_count != chain->stage_count)
+    bool for_speed = cutter->site->input.objective == OBJECTIVE_THROUGHPUT && chain->worker_count > 1;
+    if (!border || !(for_speed || chain->shortfall_bytes) || cutter->host_count != chain->stage_count)
         return true;
     double seconds;
     if (!partition_split(cutter->hosts, cutter->host_count, border, program->layer_count, INFINITY,
@@ -125,10 +125,11 @@ static bool grow_for_throughput(Cutter *cutter, Replica *best) {
     for (double fastest = best->tokens_per_second; fits-- > 0;) {
         if (!try_batch(cutter, fits, &trial))
             return false;
-        if (trial.tokens_per_second * WORTHWHILE_SPEEDUP < fastest)
-            break;
         fastest = fmax(fastest, trial.tokens_per_second);
-        *best = trial;
+        if (trial.tokens_per_second * WORTHWHILE_SPEEDUP >= fastest)
+            *best = trial;
+        else if (!site_is_small(cutter->site))
+            break;
     }
     return true;
 }
@@ -208,6 +209,19 @@ static bool try_searched_order(Cutter *cutter, const Group *group, int first, Re
     return !found.count || try_order(cutter, &order, best);
 }
 
+static bool try_every_order(Cutter *cutter, Group order, int fixed, Replica *best) {
+    if (fixed == order.count)
+        return try_order(cutter, &order, best);
+    for (int i = fixed; i < order.count; i++) {
+        int place = order.places[i];
+        order.places[i] = order.places[fixed];
+        order.places[fixed] = place;
+        if (!try_every_order(cutter, order, fixed + 1, best))
+            return false;
+    }
+    return true;
+}
+
 /* For latency only the head's place matters much: it is the one layer unlike the others. */
 static bool try_each_last(Cutter *cutter, Group order, Replica *best) {
     for (int turn = 1; turn < order.count; turn++) {
@@ -232,6 +246,8 @@ bool cut_best_replica(const Site *site, const Group *group, Replica *replica, Er
         return false;
     if (group->count == 1 || group->count > MAX_ORDERED_HOSTS)
         return true;
+    if (site_is_small(site))
+        return try_every_order(&cutter, *group, 0, replica);
     if (site->input.objective == OBJECTIVE_LATENCY)
         return try_each_last(&cutter, *group, replica);
     return try_searched_order(&cutter, group, 0, replica) &&

@@ -1,5 +1,5 @@
 /* Devices are lined up, and a dynamic program cuts the line into runs: replicas, or devices left
- * out. Up to four devices, every line-up is tried, and so every way of grouping them. */
+ * out. On a small site every line-up is tried, and so every way of grouping them. */
 #include "runtime/plan/grouping.h"
 
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 #include "runtime/plan/assess.h"
 #include "runtime/plan/batch.h"
 
-enum { MAX_PERMUTED_DEVICES = 4, MAX_GROUP_DEVICES = 16 };
+enum {  MAX_GROUP_DEVICES = 16 };
 
 /* One worker's places, which cannot be in different replicas. */
 typedef struct {
@@ -95,7 +95,7 @@ static bool extend(Search *search, const Unit *line, Prefix *best, int end) {
     for (int start = end - 1; start >= 0; start--) {
         run.places |= line[start].places;
         run.ideal_rate += line[start].ideal_rate;
-        bool hopeless = !seeks_latency &&
+        bool hopeless = !seeks_latency && !site_is_small(search->grouping->site) &&
                         best[start].rate + run.ideal_rate / WORTHWHILE_SPEEDUP <= best[end].rate;
         bool too_long =
             !input->stages && end - start > MAX_GROUP_DEVICES && end - start < search->unit_count;
@@ -157,7 +157,7 @@ static int compare_units(const void *first, const void *second) {
 
 static bool try_lines(Search *search, Unit *units) {
     int count = search->unit_count;
-    if (count <= MAX_PERMUTED_DEVICES)
+    if (site_is_small(search->grouping->site))
         return try_permutations(search, units, 0);
     Unit large_with_small[MAX_STAGES];
     qsort(units, count, sizeof *units, compare_units);

@@ -26,6 +26,11 @@ Rates site_rates(const Machine *machine, const Place *place, int threads);
 /* Appends a stage on the place to a replica that started out zeroed. */
 PlanStage *site_add_stage(const Site *site, int place, Replica *replica);
 
+/* Few enough places to try every grouping, order and batch size. */
+static inline bool site_is_small(const Site *site) {
+    return site->input.machine->place_count <= 4;
+}
+
 static inline const Place *site_place(const Site *site, int place) {
     return &site->input.machine->places[place];
 }

@@ -8,6 +8,7 @@ cpu_placements = {
   'one stage': '--devices cpu --dtype f32',
   'two stages': '--devices cpu,cpu --stages 2 --threads 2 --dtype f32',
   'three stages on two places': '--devices cpu,cpu --stages 3 --threads 2 --dtype f32',
+  'two replicas': '--devices cpu,cpu --stages 1 --threads 2 --dtype f32',
   'five stages': '--devices cpu,cpu,cpu,cpu,cpu --stages 5 --threads 5 --dtype f32',
 }
 foreach title, options : cpu_placements
@@ -28,6 +29,8 @@ gpu_placements = {
     ['CUDASIM_SEED=3', 'CUDASIM_CAPABILITY=80'], 100],
   'there and back': ['--devices cuda:1,cuda:2,cuda:1 --stages 3 --dtype f32',
     ['CUDASIM_SEED=4'], 100],
+  'replicated pipelines': ['--devices cuda:0,cuda:1,cuda:2,cuda:3 --stages 2 --dtype f32',
+    ['CUDASIM_SEED=7'], 100],
   'NCCL within one GPU': ['--devices cuda:0 --stages 3 --transport nccl --dtype f32',
     ['CUDASIM_SEED=5'], 100],
   'GPUs and the CPU': ['--devices cuda:0,cpu,cuda:1 --stages 4 --threads 1 --dtype f32',
@@ -40,3 +43,6 @@ foreach title, placement : build_cudasim ? gpu_placements : {}
         'LAYERSPAN_CUDA_MODULE=' + cudasim_module.full_path()])
   endforeach
 endforeach
+
+test('smallest plan under load', executable('test_pressure', 'test_pressure.c', 'fixture.c',
+  dependencies: [engine, test_support], link_language: 'cpp'), timeout: 900)

@@ -8,6 +8,9 @@
 
 enum { VOCABULARY = 12, POSITIONS = 80, REQUESTS = 60, MAX_LANES = 4, MAX_SLOTS = 4096, END = 2 };
 
+/* Before anyone decodes, every request that fits may be encoded: two steps of two turns each. */
+enum { STARVED_TURNS = 4 * 4 * (MAX_LANES - 1) + 2 * MAX_LANES };
+
 typedef struct {
     int32_t token, position;
 } Slot;
@@ -165,6 +168,38 @@ static void assert_same_as_alone(const Description *model, const Generation *gen
     world_destroy(world);
 }
 
+/* What must hold between any two turns. `waited` counts each request's turns without progress. */
+static void check_invariants(const World *world, Request *const *requests, int count, int *waited,
+                             int *progress) {
+    bool held[MAX_SLOTS] = {0}, older_waits = false, older_runs = false;
+    int reserved = 0, rows = 0;
+    for (int i = 0; i < count; i++) {
+        const Request *request = requests[i];
+        bool named = request->steps_until > (uint64_t)world->committed;
+        bool running = request->admitted && (!request->outcome || named || request->encoding);
+        for (int slot = 0; slot < request->slot_count; slot++) {
+            if (!running || held[request->slots[slot]])
+                ck_abort_msg("a slot has leaked, or has two owners");
+            held[request->slots[slot]] = true;
+        }
+        reserved += running ? request->max_slots : 0;
+        rows += running ? request->search->generation->beams : 0;
+        if (request->admitted && older_waits)
+            ck_abort_msg("a request was admitted before an older one");
+        /* The oldest always moves on soon, so each request does once its elders have ended. */
+        int now = request->admitted + request->cached + request->search->length;
+        waited[i] = now != progress[i] || older_runs || older_waits || request->outcome ? 0 : waited[i] + 1;
+        progress[i] = now;
+        if (waited[i] > STARVED_TURNS)
+            ck_abort_msg("the oldest request starves");
+        older_waits |= !request->admitted && !request->outcome;
+        older_runs |= running;
+    }
+    if (reserved > world->limits.cache_slots || rows > world->limits.running_rows ||
+        world->started - world->committed > world->limits.lanes)
+        ck_abort_msg("a limit of the plan was passed");
+}
+
 START_TEST(load_changes_no_output) {
     int overlap = 1 + _i % 3;
     Description model = {
@@ -184,8 +219,9 @@ START_TEST(load_changes_no_output) {
     bool roomy = _i % 7 != 0;
     World *world = world_create(make_limits(&model, &generation, overlap, 4, roomy ? 1500 : 0));
     Request *requests[REQUESTS];
-    int added = 0, ended = 0;
+    int added = 0, ended = 0, waited[REQUESTS] = {0}, progress[REQUESTS] = {0};
     for (uint64_t turn = 0; world_turn(world) || added < REQUESTS; turn++) {
+        check_invariants(world, requests, added, waited, progress);
         uint64_t dice = random_bits(_i, turn);
         for (int burst = dice % 8 ? 0 : 9; burst && added < REQUESTS; burst--, added++) {
             requests[added] = make_request(&model, &generation, _i * REQUESTS + added);
