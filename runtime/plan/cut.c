@@ -66,8 +66,10 @@ static bool cut_chain(Cutter *cutter, Replica *replica) {
 static bool try_split(Cutter *cutter, Replica *chain) {
     const Program *program = cutter->site->input.program;
     int border = program->description.encoder.layers, ends[MAX_STAGES][2];
-    bool for_speed = cutter->site->input.objective == OBJECTIVE_THROUGHPUT && chain->worker_count > 1;
-    if (!border || !(for_speed || chain->shortfall_bytes) || cutter->host_count != chain->stage_count)
+    bool for_speed =
+        cutter->site->input.objective == OBJECTIVE_THROUGHPUT && chain->worker_count > 1;
+    if (!border || !(for_speed || chain->shortfall_bytes) ||
+        cutter->host_count != chain->stage_count)
         return true;
     double seconds;
     if (!partition_split(cutter->hosts, cutter->host_count, border, program->layer_count, INFINITY,

@@ -8,7 +8,7 @@
 #include "runtime/plan/assess.h"
 #include "runtime/plan/batch.h"
 
-enum {  MAX_GROUP_DEVICES = 16 };
+enum { MAX_GROUP_DEVICES = 16 };
 
 /* One worker's places, which cannot be in different replicas. */
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
     Grouping *grouping;
     int unit_count, place_count;
-    double latency_limit_seconds;
+    double latency_limit_seconds; /* these two narrow the choice for OBJECTIVE_LATENCY */
+    int most_stages;
     Error *error;
 } Search;
 
@@ -107,6 +108,7 @@ static bool extend(Search *search, const Unit *line, Prefix *best, int end) {
         const Replica *replica = &search->grouping->trials[trial].replica;
         if (!replica->shortfall_bytes &&
             replica->latency_seconds <= search->latency_limit_seconds &&
+            replica->stage_count <= search->most_stages &&
             best[start].rate + replica->tokens_per_second / WORTHWHILE_SPEEDUP > best[end].rate)
             best[end] = (Prefix){best[start].rate + replica->tokens_per_second, start, trial};
     }
@@ -180,18 +182,28 @@ static void drop_slight_replicas(Grouping *grouping) {
     }
 }
 
+/* Leaves the groups that answer about as soon as the quickest, with no more stages than that takes.
+ */
+static void narrow_to_quickest(Search *search) {
+    const Trial *trials = search->grouping->trials, *end = trials + search->grouping->trial_count;
+    for (const Trial *t = trials; t < end; t++)
+        if (!t->replica.shortfall_bytes)
+            search->latency_limit_seconds = fmin(search->latency_limit_seconds,
+                                                 t->replica.latency_seconds * WORTHWHILE_SPEEDUP);
+    for (const Trial *t = trials; t < end; t++)
+        if (!t->replica.shortfall_bytes &&
+            t->replica.latency_seconds <= search->latency_limit_seconds)
+            search->most_stages = MIN(search->most_stages, t->replica.stage_count);
+}
+
 bool grouping_search(const Site *site, Grouping *grouping, Error *error) {
     *grouping = (Grouping){site};
-    Search search = {grouping, .latency_limit_seconds = INFINITY, .error = error};
+    Search search = {grouping, .latency_limit_seconds = INFINITY, MAX_STAGES, .error = error};
     Unit units[MAX_STAGES];
     if (!list_units(site, units, &search) || !try_lines(&search, units))
         return false;
     if (site->input.objective == OBJECTIVE_LATENCY && grouping->chosen_count) {
-        /* Again, with only the groups that answer about as soon as the quickest. */
-        for (const Trial *t = grouping->trials; t < grouping->trials + grouping->trial_count; t++)
-            if (!t->replica.shortfall_bytes)
-                search.latency_limit_seconds = fmin(
-                    search.latency_limit_seconds, t->replica.latency_seconds * WORTHWHILE_SPEEDUP);
+        narrow_to_quickest(&search);
         grouping->tokens_per_second = 0;
         if (!try_lines(&search, units))
             return false;

@@ -65,8 +65,9 @@ static void retire_if_unnamed(Scheduler *scheduler, Request *request) {
     RequestList *list = request->admitted ? &scheduler->running : &scheduler->waiting;
     TAILQ_REMOVE(list, request, link);
     TAILQ_INSERT_TAIL(&scheduler->ended, request, link);
-    assert(scheduler->running_rows || (scheduler->pool.free_count == scheduler->limits.cache_slots &&
-                                       scheduler->pool.unreserved == scheduler->limits.cache_slots));
+    assert(scheduler->running_rows ||
+           (scheduler->pool.free_count == scheduler->limits.cache_slots &&
+            scheduler->pool.unreserved == scheduler->limits.cache_slots));
 }
 
 void scheduler_cancel(Scheduler *scheduler, Request *request) {

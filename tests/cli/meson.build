@@ -1,4 +1,4 @@
-foreach name : ['plan', 'refusals', 'text']
+foreach name : ['placement', 'plan', 'refusals', 'text']
   test('cli ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], depends: layerspan,
     env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 endforeach

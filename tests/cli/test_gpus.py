@@ -79,6 +79,13 @@ class Gpus(CommandTest):
         self.assert_refused(*command, says="driver", status=1, CUDASIM_DRIVER="11000")
         self.assert_refused(*command, says="--devices cpu", status=1, LAYERSPAN_CUDA_MODULE="/none")
 
+    def test_links_may_skip_stages_and_return_to_a_card(self):
+        case = default_case("bart")
+        devices = "cuda:0[encoder.0],cuda:1[decoder.0],cuda:2[encoder.1 decoder.1],cuda:0[head]"
+        command = ("generate", "-m", FIXTURES / "bart", "--dtype", "f32", "--devices", devices)
+        results = self.run_json(*command, *case["inputs"][:3])
+        self.assertEqual([r["tokens"] for r in results], [r["tokens"] for r in case["results"][:3]])
+
     def test_the_cpu_steps_in_only_with_a_word(self):
         command = ("generate", "-m", FIXTURES / "gpt2", "--dtype", "f32", "a")
         on_cpu = self.run_command(*command, "--devices", "cpu")

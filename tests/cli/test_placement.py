@@ -57,7 +57,7 @@ class Choices(CommandTest):
         self.run_command(*plan, "--devices", "t4=3300MiB,t4=3300MiB")
 
     def test_links_may_skip_stages(self):
-        stages = ["encoder.0 decoder.0", "encoder.1", "decoder.1/decoder.2", "encoder.2 head"]
+        stages = ["encoder.0", "decoder.0", "encoder.1/decoder.1", "head"]
         devices = ",".join(f"cpu[{layers}]" for layers in stages)
         results = self.run_json(*SUMMARISE, "--devices", devices, "--threads", 4)
         self.assertEqual([result["tokens"] for result in results], SUMMARIES)

@@ -45,4 +45,5 @@ foreach title, placement : build_cudasim ? gpu_placements : {}
 endforeach
 
 test('smallest plan under load', executable('test_pressure', 'test_pressure.c', 'fixture.c',
-  dependencies: [engine, test_support], link_language: 'cpp'), timeout: 900)
+  dependencies: [engine, test_support], link_language: 'cpp'),
+  env: sanitized ? ['CK_RUN_CASE=short'] : [], priority: 1, timeout: 900)

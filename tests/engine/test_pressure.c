@@ -1,5 +1,6 @@
 /* At the smallest capacity that the planner accepts, a long mixed load gives the tokens of a run
- * with all the memory it wants. The scheduler asserts that no slot has leaked whenever it drains. */
+ * with all the memory it wants. The scheduler asserts that no slot has leaked whenever it drains.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,15 +12,18 @@ enum { REQUESTS = 10000, TEXTS = 40, MAX_BURST = 120, NLLB = 0, GPT2 = 3, POSITI
 static const struct {
     int fixture, requests;
     const char *beams, *new_tokens;
-} loads[] = {{NLLB, REQUESTS, "32", "5"}, {GPT2, REQUESTS / 10, "32", "5"}, {NLLB, REQUESTS / 10, "1", "40"}};
+} loads[] = {{NLLB, REQUESTS, "32", "5"},
+             {GPT2, REQUESTS / 10, "32", "5"},
+             {NLLB, REQUESTS / 10, "1", "40"}};
 
 static LayerspanOptions *options_for(int load, size_t cap_bytes) {
     char devices[64] = "cpu";
     if (cap_bytes)
         snprintf(devices, sizeof devices, "cpu=%zuB,cpu=%zuB", cap_bytes, cap_bytes);
-    json_auto_t *flags = json_pack("[ss ss ss ss ss]", "--devices", devices, "--threads", cap_bytes ? "2" : "1",
-                                   "--stages", cap_bytes ? "2" : "1", "--beams", loads[load].beams,
-                                   "--max-new-tokens", loads[load].new_tokens);
+    json_auto_t *flags =
+        json_pack("[ss ss ss ss ss]", "--devices", devices, "--threads", cap_bytes ? "2" : "1",
+                  "--stages", cap_bytes ? "2" : "1", "--beams", loads[load].beams,
+                  "--max-new-tokens", loads[load].new_tokens);
     json_auto_t *languages = json_pack("[ssss]", "--from", "eng_Latn", "--to", "fra_Latn");
     if (loads[load].fixture == NLLB)
         json_array_extend(flags, languages);
@@ -51,7 +55,8 @@ static LayerspanEngine *start_engine(int load, size_t cap_bytes) {
 }
 
 /* The longest start of the prose that has at most so many tokens. */
-static LayerspanText text_of(const LayerspanTokenizer *tokenizer, const char *prose, size_t most_tokens) {
+static LayerspanText text_of(const LayerspanTokenizer *tokenizer, const char *prose,
+                             size_t most_tokens) {
     for (size_t bytes = strlen(prose);; bytes--) {
         LayerspanError error;
         int32_t *ids = NULL;
@@ -69,14 +74,16 @@ static LayerspanText text_of(const LayerspanTokenizer *tokenizer, const char *pr
 static void make_texts(int load, char prose[TEXTS][1024], LayerspanText *texts) {
     LayerspanError error;
     json_auto_t *expected = fixture_expected(loads[load].fixture);
-    const json_t *inputs = json_object_get(json_array_get(json_object_get(expected, "cases"), 0), "inputs");
+    const json_t *inputs =
+        json_object_get(json_array_get(json_object_get(expected, "cases"), 0), "inputs");
     LayerspanOptions *options = options_for(load, 0);
     LayerspanTokenizer *tokenizer = layerspan_tokenizer_create(options, NULL, &error);
     assert_ok(tokenizer, error);
     for (int t = 0; t < TEXTS; t++) {
         for (size_t used = 0, part = 0; used < 1023; part++)
             used += snprintf(prose[t] + used, 1024 - used, "%s ",
-                json_string_value(json_array_get(inputs, random_bits(t, part) % json_array_size(inputs))));
+                             json_string_value(json_array_get(
+                                 inputs, random_bits(t, part) % json_array_size(inputs))));
         texts[t] = text_of(tokenizer, prose[t], t % 8 ? 4 + t : POSITIONS);
     }
     layerspan_tokenizer_destroy(tokenizer);
@@ -104,7 +111,8 @@ START_TEST(every_request_finishes_or_is_cancelled) {
     LayerspanText texts[TEXTS];
     LayerspanJob *unconstrained[TEXTS], *jobs[MAX_BURST];
     make_texts(_i, prose, texts);
-    LayerspanEngine *roomy = start_engine(_i, 0), *tight = start_engine(_i, smallest_accepted_bytes(_i));
+    LayerspanEngine *roomy = start_engine(_i, 0),
+                    *tight = start_engine(_i, smallest_accepted_bytes(_i));
     for (int t = 0; t < TEXTS; t++)
         unconstrained[t] = create_job(roomy, texts[t]);
     layerspan_jobs_start(unconstrained, TEXTS);
@@ -136,7 +144,8 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("pressure");
-    tcase_add_loop_test(test_add_case(suite, "smallest"), every_request_finishes_or_is_cancelled, 0,
+    tcase_add_loop_test(test_add_case(suite, "long"), every_request_finishes_or_is_cancelled, 0, 1);
+    tcase_add_loop_test(test_add_case(suite, "short"), every_request_finishes_or_is_cancelled, 1,
                         sizeof loads / sizeof *loads);
     return suite;
 }

@@ -16,7 +16,7 @@ typedef struct {
     Machine machine;
     Site site;
     double best_rates[1 << MAX_GPUS]; /* of one replica on exactly these GPUs */
-    double best_latency; /* of one chain, which is all that the planner promises */
+    double best_latency;              /* of one chain, which is all that the planner promises */
 } Problem;
 
 static int draw(uint64_t seed, int counter, int least, int most) {
@@ -26,12 +26,13 @@ static int draw(uint64_t seed, int counter, int least, int most) {
 static void make_model(Problem *problem, uint64_t seed) {
     Error error;
     Description model;
-    json_auto_t *config = json_pack(
-        "{ss si si si si si si si si si si si}", "model_type", "bart", "d_model", 2048, "vocab_size",
-        draw(seed, 0, 1000, 100000), "encoder_layers", draw(seed, 1, 1, 3), "decoder_layers",
-        draw(seed, 2, 1, 3), "encoder_attention_heads", 16, "decoder_attention_heads", 16,
-        "encoder_ffn_dim", draw(seed, 3, 1, 8) * 4096, "decoder_ffn_dim", draw(seed, 4, 1, 8) * 4096,
-        "decoder_start_token_id", 2, "num_beams", draw(seed, 5, 8, 32), "max_new_tokens", 100);
+    json_auto_t *config =
+        json_pack("{ss si si si si si si si si si si si}", "model_type", "bart", "d_model", 2048,
+                  "vocab_size", draw(seed, 0, 1000, 100000), "encoder_layers", draw(seed, 1, 1, 3),
+                  "decoder_layers", draw(seed, 2, 1, 3), "encoder_attention_heads", 16,
+                  "decoder_attention_heads", 16, "encoder_ffn_dim", draw(seed, 3, 1, 8) * 4096,
+                  "decoder_ffn_dim", draw(seed, 4, 1, 8) * 4096, "decoder_start_token_id", 2,
+                  "num_beams", draw(seed, 5, 8, 32), "max_new_tokens", 100);
     assert_ok(description_read(config, &model, &error), error);
     if (seed % 4 == 0)
         model.encoder.layers = 0;
@@ -40,11 +41,14 @@ static void make_model(Problem *problem, uint64_t seed) {
 }
 
 static void make_problem(Problem *problem, uint64_t seed, Objective objective) {
-    *problem = (Problem){.machine.place_count = draw(seed, 10, 2, MAX_GPUS), .best_latency = INFINITY};
+    *problem =
+        (Problem){.machine.place_count = draw(seed, 10, 2, MAX_GPUS), .best_latency = INFINITY};
     make_model(problem, seed);
     for (int i = 0; i < problem->machine.place_count; i++)
         problem->machine.places[i] = (Place){
-            .is_gpu = true, .index = i, .dtype = DTYPE_F16,
+            .is_gpu = true,
+            .index = i,
+            .dtype = DTYPE_F16,
             .gpu.free_bytes = draw(seed, 20 + i, 600, 2000) * MIB,
             .rates = {draw(seed, 30 + i, 5, 80) * 1e12, draw(seed, 40 + i, 100, 900) * 1e9, 3e-6}};
     PlanInput input = {problem->program, &problem->generation, &problem->machine, 0, objective};
@@ -70,7 +74,7 @@ static void judge(Problem *problem, unsigned gpus, Replica *replica) {
             return;
         problem->best_rates[gpus] = fmax(problem->best_rates[gpus], replica->tokens_per_second);
         if (is_one_chain(replica))
- problem->best_latency = fmin(problem->best_latency, replica->latency_seconds);
+            problem->best_latency = fmin(problem->best_latency, replica->latency_seconds);
     }
 }
 
@@ -104,7 +108,8 @@ static double best_total(const Problem *problem, unsigned gpus) {
 START_TEST(no_plan_is_clearly_better) {
     static Problem problem;
     int refused = 0, replicated = 0, pipelined = 0;
-    /* The planner forgoes a slight gain from a larger batch, a longer pipeline or one more replica. */
+    /* The planner forgoes a slight gain from a larger batch, a longer pipeline or one more replica.
+     */
     double allowed_loss = pow(WORTHWHILE_SPEEDUP, 3);
     for (uint64_t seed = 0; seed < PROBLEMS; seed++) {
         Error error;
@@ -113,7 +118,8 @@ START_TEST(no_plan_is_clearly_better) {
         enumerate(&problem, 0, &(Replica){0}, 0, problem.program->description.encoder.layers);
         double best = best_total(&problem, (1u << problem.machine.place_count) - 1);
         bool made = plan_make(&problem.site.input, &plan, &error);
-        ck_assert_msg(made == (best > 0), "problem %d: the two disagree on whether it fits", (int)seed);
+        ck_assert_msg(made == (best > 0), "problem %d: the two disagree on whether it fits",
+                      (int)seed);
         if (made && _i == OBJECTIVE_LATENCY)
             ck_assert_double_le(plan.latency_seconds, problem.best_latency * allowed_loss);
         else if (made)
@@ -131,6 +137,7 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("plan");
-    tcase_add_loop_test(test_add_case(suite, "choice"), no_plan_is_clearly_better, OBJECTIVE_THROUGHPUT, OBJECTIVE_LATENCY + 1);
+    tcase_add_loop_test(test_add_case(suite, "choice"), no_plan_is_clearly_better,
+                        OBJECTIVE_THROUGHPUT, OBJECTIVE_LATENCY + 1);
     return suite;
 }

@@ -188,7 +188,8 @@ static void check_invariants(const World *world, Request *const *requests, int c
             ck_abort_msg("a request was admitted before an older one");
         /* The oldest always moves on soon, so each request does once its elders have ended. */
         int now = request->admitted + request->cached + request->search->length;
-        waited[i] = now != progress[i] || older_runs || older_waits || request->outcome ? 0 : waited[i] + 1;
+        waited[i] =
+            now != progress[i] || older_runs || older_waits || request->outcome ? 0 : waited[i] + 1;
         progress[i] = now;
         if (waited[i] > STARVED_TURNS)
             ck_abort_msg("the oldest request starves");
