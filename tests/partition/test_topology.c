@@ -57,7 +57,9 @@ START_TEST(a_recording_gives_its_own_cores_and_memory) {
     discover(TWO_SOCKETS, false);
     ck_assert(topology.recorded && !topology.owns_cores);
     ck_assert_int_eq(topology.cores, 4);
-    ck_assert_mem_eq(topology.cpus, ((int[]){0, 2, 1, 3}), 4 * sizeof(int));
+    static const int socket_by_socket[] = {0, 2, 1, 3};
+    for (int i = 0; i < 4; i++)
+        ck_assert_int_eq(topology.cpus[i], socket_by_socket[i]);
     ck_assert_uint_eq(topology.available_bytes, 128 * GIB);
     ck_assert_int_eq(topology_gpu_node(&topology, BUS("13")), -1);
 }
