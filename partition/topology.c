@@ -7,9 +7,10 @@
 #include "base/memory.h"
 #include "partition/quotas.h"
 
-/* These start other drivers or contact a display, and tell nothing that the PCI tree lacks. */
+/* These start other drivers or contact a display, and add nothing that is needed here. "pci" is
+ * libpciaccess, which leaks; hwloc's Linux component reads the PCI tree itself. */
 static void skip_slow_components(hwloc_topology_t layout) {
-    static const char *const names[] = {"gl", "opencl", "cuda", "rsmi", "levelzero"};
+    static const char *const names[] = {"pci", "gl", "opencl", "cuda", "rsmi", "levelzero"};
     for (size_t i = 0; i < COUNT_OF(names); i++) /* fails for one that is not installed */
         (void)hwloc_topology_set_components(layout, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                             names[i]);
