@@ -4,10 +4,9 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "partition/rates_probe.h"
@@ -71,28 +70,14 @@ static bool recall(const char *path, Rates *rates) {
     return complete && is_plausible(rates) && expires > now && expires <= now + LIFETIME_S;
 }
 
-/* A failure shows when the file is created. */
-static void make_parents(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(path, 0777);
-        *slash = '/';
-    }
-}
-
-/* Best effort. Readers see the old entry or the new, never a part. */
 static void remember(const char *path, const ProbeResult *result) {
-    AUTO_FREE char *temporary = memory_printf(&(Error){0}, "%s.%d", path, gettid());
-    if (!temporary)
-        return;
-    make_parents(temporary);
     const Rates *rates = &result->rates;
     json_int_t expires = time(NULL) + (result->disturbed ? DISTURBED_LIFETIME_S : LIFETIME_S);
     json_t *entry =
         json_pack("{sf sf sf sI}", "flops_per_second", rates->flops_per_second, "bytes_per_second",
                   rates->bytes_per_second, "op_seconds", rates->op_seconds, "expires", expires);
-    if (!entry || json_dump_file(entry, temporary, JSON_INDENT(2)) || rename(temporary, path))
-        unlink(temporary);
+    AUTO_FREE char *text = json_dumps(entry, JSON_INDENT(2));
+    files_try_to_write(path, text);
     json_decref(entry);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 
@@ -36,29 +37,9 @@ static bool cannot_write(const char *path, Error *error) {
                      strerror(errno));
 }
 
-static bool make_parents(const char *path, Error *error) {
-    AUTO_FREE char *parent = memory_printf(error, "%s", path);
-    if (!parent)
-        return false;
-    for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(parent, 0777) != 0 && errno != EEXIST)
-            return cannot_write(parent, error);
-        *slash = '/';
-    }
-    return true;
-}
-
-/* Readers see the old text or the new, never a part. */
-static void try_to_write(const char *path, const char *text) {
-    Error ignored;
-    AUTO_FREE char *temporary = path ? memory_printf(&ignored, "%s.%d", path, gettid()) : NULL;
-    FILE *file = temporary && make_parents(path, &ignored) ? fopen(temporary, "wxe") : NULL;
-    if (!file)
-        return;
-    bool written = fputs(text, file) >= 0;
-    if (fclose(file) != 0 || !written || rename(temporary, path) != 0)
-        unlink(temporary);
+static bool make_cache_folders(const char *path, Error *error) {
+    return files_make_parents(path, error) ||
+           error_wrap(error, "the cache (HF_HUB_CACHE chooses another)");
 }
 
 static char *main_path(const HubCache *cache) {
@@ -84,13 +65,13 @@ bool hub_cache_read_main(const HubCache *cache, Commit *commit) {
 
 void hub_cache_write_main(const HubCache *cache, const Commit *commit) {
     AUTO_FREE char *path = main_path(cache);
-    try_to_write(path, commit->hex);
+    files_try_to_write(path, commit->hex);
 }
 
 void hub_cache_write_absence(const HubCache *cache, const Commit *commit, const char *file,
                              Presence presence) {
     AUTO_FREE char *path = absence_path(cache, commit, file, presence);
-    try_to_write(path, "");
+    files_try_to_write(path, "");
 }
 
 bool hub_cache_knows_absent(const HubCache *cache, const Commit *commit, const char *file) {
@@ -114,7 +95,7 @@ char *hub_cache_snapshot_path(const HubCache *cache, const Commit *commit, const
 
 char *hub_cache_blob_path(const HubCache *cache, const char *etag, Error *error) {
     char *path = memory_printf(error, "%s/blobs/%s", cache->folder, etag);
-    if (path && make_parents(path, error))
+    if (path && make_cache_folders(path, error))
         return path;
     free(path);
     return NULL;
@@ -134,7 +115,7 @@ static bool wait_for_lock(int lock, uint64_t size_bytes, const Reporter *reporte
 int hub_cache_lock(const HubCache *cache, const RemoteFile *file, const Reporter *reporter,
                    Error *error) {
     AUTO_FREE char *path = memory_printf(error, "%s/%s.lock", cache->lock_folder, file->etag);
-    if (!path || !make_parents(path, error))
+    if (!path || !make_cache_folders(path, error))
         return -1;
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
     if (lock >= 0 &&
@@ -149,7 +130,7 @@ int hub_cache_lock(const HubCache *cache, const RemoteFile *file, const Reporter
 bool hub_cache_link(const HubCache *cache, const char *blob_path, const char *snapshot_path,
                     Error *error) {
     AUTO_FREE char *target = memory_printf(error, "../../blobs/%s", basename(blob_path));
-    if (!target || !make_parents(snapshot_path, error))
+    if (!target || !make_cache_folders(snapshot_path, error))
         return false;
     if (access(snapshot_path, F_OK) == 0)
         return true;

@@ -87,6 +87,10 @@ bool machine_discover(const Options *options, bool may_assume, Machine *machine,
                          .choice = choice};
         if (place->is_gpu && !describe_gpu(machine, choice, gpu_count, may_assume, place, error))
             return false;
+        if (!place->is_gpu && machine->host.recorded && !may_assume)
+            return error_set(
+                error, STATUS_INVALID,
+                "HWLOC_XMLFILE describes another machine's memory, so only `plan` can use it");
         if (!choose_dtype(options, any_gpu, place, error))
             return false;
         estimate_rates(machine, place);

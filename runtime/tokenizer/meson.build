@@ -1,5 +1,7 @@
 icu = dependency('icu-uc', include_type: 'system')
-sentencepiece = dependency('sentencepiece', include_type: 'system')
+# Not through pkg-config: on Debian 13 that asks for protobuf's headers, which are not needed.
+sentencepiece = meson.get_compiler('cpp').find_library('sentencepiece',
+  has_headers: 'sentencepiece_processor.h')
 resolv = cc.find_library('resolv') # for base64
 
 tokenizer = declare_dependency(

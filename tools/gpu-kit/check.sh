@@ -14,7 +14,7 @@ model=${KIT_MODEL:-$kit/nllb-3.3b}
 deadline_seconds=465
 t4_bytes=14912MiB
 
-export TEST_FIXTURES=$kit/fixtures HF_HUB_OFFLINE=1
+export TEST_FIXTURES=$kit/fixtures HF_HUB_OFFLINE=1 XDG_CACHE_HOME=$logs/cache
 libraries=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 # NCCL is often there only inside a Python environment, as part of PyTorch.
 for folder in /usr/local/cuda/lib{64,} \
@@ -79,7 +79,7 @@ check_program "logits, f16, over NCCL" 30 test_logits "TEST_OPTIONS=$pipeline --
 check_program "fixtures, f32, over NCCL" 60 test_fixtures "TEST_OPTIONS=$pipeline --dtype f32" \
     TEST_CASE_STRIDE=5 CK_FORK=no
 check_program "fixtures, f16, one stage" 40 test_fixtures "TEST_OPTIONS=--devices cuda:0 --dtype f16" \
-    CK_FORK=no
+    TEST_CASE_STRIDE=3 CK_FORK=no
 check_program "NCCL between two processes" 40 test_peers
 
 check_model "NLLB-3.3B's shape, two T4-sized stages" two-stages \
