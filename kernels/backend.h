@@ -16,7 +16,8 @@ typedef struct Graph Graph;
 typedef struct {
     const Backend *backend;
     int index;
-    int threads; /* what BackendSizes is to be asked with; 0 on a GPU */
+    int threads;          /* what BackendSizes is to be asked with; 0 on a GPU */
+    char pci_address[16]; /* as in GpuInfo; empty for the CPU */
 } Device;
 
 typedef struct {

@@ -1,6 +1,8 @@
 /* The Backend table of a GPU. Any thread may call, so every entry first selects the device. */
 #include "kernels/cuda/device.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "kernels/cuda/gpus.h"
 #include "kernels/cuda/kernels.h"
@@ -77,6 +79,7 @@ static Device *device_open(const DeviceOptions *options, Error *error) {
         return nullptr;
     gpu->base.backend = &layerspan_cuda_backend;
     gpu->base.index = options->index;
+    memcpy(gpu->base.pci_address, info.pci_address, sizeof gpu->base.pci_address);
     gpu->capability = info.capability;
     gpu->multiprocessors = info.multiprocessors;
     if (read_shared_limit(gpu, error) && create_streams(gpu, error) &&

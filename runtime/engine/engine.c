@@ -50,6 +50,7 @@ static bool start(Engine *engine, const Reporter *reporter, Error *error) {
         if (!engine->pipelines[r])
             return false;
     }
+    pipeline_note_fallbacks(engine->pipelines, plan->replica_count, reporter);
     PlanInput input = blueprint_input(blueprint);
     if (!plan_revise(&input, plan, error))
         return false;

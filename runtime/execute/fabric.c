@@ -1,5 +1,7 @@
 #include "runtime/execute/fabric.h"
 
+#include <assert.h>
+
 #include "kernels/module.h"
 
 Device *fabric_open_device(const Machine *machine, const PlanWorker *worker, Error *error) {
@@ -18,41 +20,67 @@ const TransportKind *fabric_transport_kind(const Machine *machine, const Place *
                                                     : &local_transport;
 }
 
+/* Gives the links that are marked for the transport to one object of its kind. */
+static bool connect_links(Fabric *fabric, int transport, const TransportKind *kind,
+                          TransportSetup setup, Error *error) {
+    Link links[MAX_LINKS];
+    setup.links = links;
+    for (Hop *hop = fabric->hops; hop < fabric->hops + fabric->hop_count; hop++) {
+        if (hop->transport != transport)
+            continue;
+        hop->link = setup.link_count++;
+        links[hop->link] = hop->devices;
+    }
+    if (!setup.link_count)
+        return true;
+    fabric->transports[transport] = transport_create_checked(kind, &setup, error);
+    return fabric->transports[transport];
+}
+
+/* An abort takes down all of a communicator's links, so they all change over. */
+static void fall_back(Fabric *fabric, const Error *cause) {
+    fabric->nccl_failure = *cause;
+    for (Hop *hop = fabric->hops; hop < fabric->hops + fabric->hop_count; hop++) {
+        hop->fell_back = hop->transport == FABRIC_NCCL;
+        hop->transport = FABRIC_LOCAL;
+    }
+}
+
 static bool connect_stages(Fabric *fabric, const Program *program, const Machine *machine,
                            const Replica *replica, Error *error) {
-    const TransportKind *kinds[FABRIC_TRANSPORTS] = {0};
-    Link links[FABRIC_TRANSPORTS][MAX_LINKS];
+    const TransportKind *nccl = NULL;
     PlanLink planned[MAX_LINKS];
-    int counts[FABRIC_TRANSPORTS] = {0};
-    for (int i = 0, count = replica_links(program, replica, planned); i < count; i++) {
-        PlanLink link = planned[i];
-        const PlanStage *from = &replica->stages[link.from], *to = &replica->stages[link.to];
+    fabric->hop_count = replica_links(program, replica, planned);
+    for (int i = 0; i < fabric->hop_count; i++) {
+        const PlanStage *from = &replica->stages[planned[i].from];
+        const PlanStage *to = &replica->stages[planned[i].to];
         const TransportKind *kind = fabric_transport_kind(machine, &machine->places[from->place],
                                                           &machine->places[to->place], error);
         if (!kind)
             return false;
-        int transport = kind == &local_transport ? FABRIC_LOCAL : FABRIC_NCCL;
-        kinds[transport] = kind;
-        fabric->hops[link.from][link.to].transport = transport;
-        fabric->hops[link.from][link.to].link = counts[transport];
-        links[transport][counts[transport]++] =
-            (Link){fabric->devices[from->worker], fabric->devices[to->worker]};
+        nccl = kind == &local_transport ? nccl : kind;
+        fabric->hops[i] =
+            (Hop){.stages = planned[i],
+                  .devices = {fabric->devices[from->worker], fabric->devices[to->worker]},
+                  .transport = kind == &local_transport ? FABRIC_LOCAL : FABRIC_NCCL};
     }
-    for (int t = 0; t < FABRIC_TRANSPORTS; t++) {
-        if (!kinds[t])
-            continue;
-        TransportSetup setup = {links[t], counts[t], replica->limits.lanes,
-                                layout_stream_bytes(program, replica->limits.step_rows)};
-        fabric->transports[t] = kinds[t]->create(&setup, error);
-        if (!fabric->transports[t])
-            return false;
+    TransportSetup setup = {.lanes = replica->limits.lanes,
+                            .max_bytes = layout_stream_bytes(program, replica->limits.step_rows),
+                            .deadline_ms = fabric->deadline_ms,
+                            .host = fabric->host};
+    if (!connect_links(fabric, FABRIC_NCCL, nccl, setup, error)) {
+        if (machine->transport == TRANSPORT_NCCL)
+            return error_wrap(error, "--transport nccl");
+        fall_back(fabric, error);
     }
-    return true;
+    return connect_links(fabric, FABRIC_LOCAL, &local_transport, setup, error);
 }
 
 bool fabric_open(Fabric *fabric, const Program *program, const Machine *machine,
                  const Replica *replica, Error *error) {
-    *fabric = (Fabric){0};
+    *fabric = (Fabric){.host = &machine->host};
+    if (!transport_read_deadline(&fabric->deadline_ms, error))
+        return false;
     for (; fabric->device_count < replica->worker_count; fabric->device_count++) {
         Device *device =
             fabric_open_device(machine, &replica->workers[fabric->device_count], error);
@@ -82,18 +110,59 @@ void fabric_close(Fabric *fabric) {
     }
 }
 
+const Hop *fabric_hop(const Fabric *fabric, PlanLink link) {
+    const Hop *hop = fabric->hops;
+    while (hop->stages.from != link.from || hop->stages.to != link.to) {
+        hop++;
+        assert(hop < fabric->hops + fabric->hop_count);
+    }
+    return hop;
+}
+
 bool fabric_send(Fabric *fabric, PlanLink link, int lane, const void *buffer, size_t bytes,
                  Error *error) {
-    Transport *transport = fabric->transports[fabric->hops[link.from][link.to].transport];
-    Transfer transfer = {fabric->hops[link.from][link.to].link, lane, bytes};
-    return transport->kind->send(transport, &transfer, buffer, error);
+    const Hop *hop = fabric_hop(fabric, link);
+    Transport *transport = fabric->transports[hop->transport];
+    return transport->kind->send(transport, &(Transfer){hop->link, lane, bytes}, buffer, error);
 }
 
 bool fabric_receive(Fabric *fabric, PlanLink link, int lane, void *buffer, size_t bytes,
                     Error *error) {
-    Transport *transport = fabric->transports[fabric->hops[link.from][link.to].transport];
-    Transfer transfer = {fabric->hops[link.from][link.to].link, lane, bytes};
-    return transport->kind->receive(transport, &transfer, buffer, error);
+    const Hop *hop = fabric_hop(fabric, link);
+    Transport *transport = fabric->transports[hop->transport];
+    return transport->kind->receive(transport, &(Transfer){hop->link, lane, bytes}, buffer, error);
+}
+
+static bool find_awaited_hop(Fabric *fabric, int lane, const Hop **awaited, Error *error) {
+    *awaited = NULL;
+    for (const Hop *hop = fabric->hops; hop < fabric->hops + fabric->hop_count; hop++) {
+        Transport *transport = fabric->transports[hop->transport];
+        bool awaits = false;
+        if (transport->kind->awaits_link &&
+            !transport->kind->awaits_link(transport, &(Transfer){hop->link, lane}, &awaits, error))
+            return false;
+        if (awaits && !*awaited)
+            *awaited = hop;
+    }
+    return true;
+}
+
+/* Only time in which a link alone holds the step up counts, so no stage is too slow. */
+bool fabric_watch(Fabric *fabric, LinkWatch *watch, int waited_ms, Error *error) {
+    if (watch->step_ms < fabric->deadline_ms / 4) { /* links are left alone in an ordinary step */
+        watch->step_ms += waited_ms;
+        return true;
+    }
+    const Hop *hop;
+    if (!find_awaited_hop(fabric, watch->lane, &hop, error))
+        return false;
+    watch->hop_ms = hop && hop == watch->hop ? watch->hop_ms + waited_ms : 0;
+    watch->hop = hop;
+    return !hop || watch->hop_ms < fabric->deadline_ms ||
+           error_set(error, STATUS_FAILED,
+                     "the link from cuda:%d to cuda:%d has delivered nothing for %g s; "
+                     "--transport local avoids it",
+                     hop->devices.from->index, hop->devices.to->index, fabric->deadline_ms / 1e3);
 }
 
 bool fabric_check(Fabric *fabric, Error *error) {

@@ -7,27 +7,48 @@
 enum { FABRIC_LOCAL, FABRIC_NCCL, FABRIC_TRANSPORTS };
 
 typedef struct {
+    PlanLink stages;
+    Link devices;
+    int transport, link; /* the link's number within its transport */
+    bool fell_back;      /* from NCCL */
+} Hop;
+
+typedef struct {
+    const Topology *host;
     Device *devices[MAX_STAGES]; /* one for each worker */
     int device_count;
     Transport *transports[FABRIC_TRANSPORTS]; /* NULL where no link needs one */
-    struct {
-        int transport, link;
-    } hops[MAX_STAGES][MAX_STAGES]; /* [from][to], where there is a link */
+    Hop hops[MAX_LINKS];
+    int hop_count, deadline_ms;
+    Error nccl_failure; /* why hops fell back */
 } Fabric;
 
-/* fabric_close is due even if this fails. */
+/* Opens the devices, and connects and checks the links. If NCCL fails and was not asked for by
+ * name, its links go through host memory. fabric_close is due even if this fails. */
 bool fabric_open(Fabric *fabric, const Program *program, const Machine *machine,
                  const Replica *replica, Error *error);
 /* Waits for the devices and takes the links down. Memory on the devices is freed after this. */
 void fabric_disconnect(Fabric *fabric);
 void fabric_close(Fabric *fabric);
 
+/* The link must be one of the plan's. */
+const Hop *fabric_hop(const Fabric *fabric, PlanLink link);
+
 bool fabric_send(Fabric *fabric, PlanLink link, int lane, const void *buffer, size_t bytes,
                  Error *error);
 bool fabric_receive(Fabric *fabric, PlanLink link, int lane, void *buffer, size_t bytes,
                     Error *error);
 
-/* These two may be called from any thread. */
+/* The wait for the oldest step in flight. All but the lane starts as zero. */
+typedef struct {
+    int lane, step_ms;
+    const Hop *hop; /* that holds it up */
+    int hop_ms;
+} LinkWatch;
+
+/* These three may be called from any thread. The first is due after each further `waited_ms`, and
+ * fails once a link has hung for the deadline. */
+bool fabric_watch(Fabric *fabric, LinkWatch *watch, int waited_ms, Error *error);
 bool fabric_check(Fabric *fabric, Error *error);
 void fabric_abort(Fabric *fabric);
 

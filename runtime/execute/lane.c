@@ -23,20 +23,25 @@ bool lane_open(Lane *lane, int index, const Program *program, const Replica *rep
         if (!lane->fences[pass])
             return false;
     }
-    const Backend *backend = owner->backend;
-    lane->step = backend->alloc_host(owner, step_bytes(limits, limits->step_words), error);
-    lane->stream =
-        backend->alloc_host(owner, layout_stream_bytes(program, limits->step_rows), error);
+    Device *head = lane->last_devices[PASS_DECODE];
+    lane->candidate_owner = head->backend == &cpu_backend ? owner : head;
+    lane->step =
+        transport_alloc_near(fabric->host, owner, step_bytes(limits, limits->step_words), error);
+    lane->stream = transport_alloc_near(fabric->host, owner,
+                                        layout_stream_bytes(program, limits->step_rows), error);
     lane->candidates =
-        backend->alloc_host(owner, layout_candidate_bytes(limits, limits->head_rows), error);
+        transport_alloc_near(fabric->host, lane->candidate_owner,
+                             layout_candidate_bytes(limits, limits->head_rows), error);
     return lane->step && lane->stream && lane->candidates;
 }
 
 void lane_close(Lane *lane) {
-    void *buffers[] = {lane->step, lane->stream, lane->candidates};
-    for (int i = 0; i < 3; i++)
-        if (buffers[i])
-            lane->owner->backend->release_host(lane->owner, buffers[i]);
+    if (lane->step)
+        lane->owner->backend->release_host(lane->owner, lane->step);
+    if (lane->stream)
+        lane->owner->backend->release_host(lane->owner, lane->stream);
+    if (lane->candidates)
+        lane->candidate_owner->backend->release_host(lane->candidate_owner, lane->candidates);
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         if (lane->fences[pass])
             lane->last_devices[pass]->backend->destroy_fence(lane->last_devices[pass],

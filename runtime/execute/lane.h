@@ -7,7 +7,7 @@
 
 typedef struct {
     int index;
-    Device *owner; /* of the host memory */
+    Device *owner, *candidate_owner; /* of the host memory, which lies near them */
     Step *step;
     float *stream; /* [step_rows][width] the first stage's input; then the encoder's output */
     Candidate *candidates; /* [head_rows][max_candidates] */

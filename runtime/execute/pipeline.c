@@ -1,6 +1,7 @@
 #include "runtime/execute/pipeline.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -95,6 +96,8 @@ static void *work(void *argument) {
     Device *device = worker->pipeline->fabric.devices[worker->index];
     if (device->backend->adopt_thread)
         device->backend->adopt_thread(device);
+    if (device->pci_address[0])
+        topology_bind_near(worker->pipeline->fabric.host, device->pci_address);
     Error error;
     uint64_t task = 0;
     while ((run_task(worker, task++, &error) || fail(worker->pipeline, &error)) &&
@@ -161,6 +164,28 @@ void pipeline_destroy(Pipeline *pipeline) {
     fabric_close(&pipeline->fabric);
     embedder_destroy(pipeline->embedder);
     free(pipeline);
+}
+
+void pipeline_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter) {
+    const char *cause = NULL;
+    char links[512] = "", note[sizeof links + sizeof(Error) + 128];
+    for (int p = 0; p < count; p++) {
+        const Fabric *fabric = &pipelines[p]->fabric;
+        for (const Hop *hop = fabric->hops; hop < fabric->hops + fabric->hop_count; hop++) {
+            char link[48];
+            snprintf(link, sizeof link, ", cuda:%d -> cuda:%d", hop->devices.from->index,
+                     hop->devices.to->index);
+            if (!hop->fell_back || strstr(links, link))
+                continue;
+            snprintf(links + strlen(links), sizeof links - strlen(links), "%s", link);
+            cause = cause ? cause : fabric->nccl_failure.message;
+        }
+    }
+    if (!cause || !reporter->note)
+        return;
+    snprintf(note, sizeof note, "NCCL does not work here, so %s will go through host memory (%s)",
+             links + strlen(", "), cause);
+    reporter->note(reporter->user, note);
 }
 
 static bool start_workers(Pipeline *pipeline, Error *error) {
@@ -236,10 +261,12 @@ int pipeline_steps_in_flight(const Pipeline *pipeline) {
 
 const Candidate *pipeline_wait(Pipeline *pipeline, Error *error) {
     const Lane *lane = lane_of(pipeline, pipeline->collected);
+    LinkWatch watch = {.lane = lane->index};
     for (bool queued, finished = false; !finished;) {
         if (!wait_for_workers(pipeline, pipeline->collected + 2, &queued, error) ||
             (queued && !lane_wait(lane, LOOK_UP_MS, &finished, error)) ||
-            (!finished && !fabric_check(&pipeline->fabric, error))) {
+            (!finished && !(fabric_check(&pipeline->fabric, error) &&
+                            fabric_watch(&pipeline->fabric, &watch, LOOK_UP_MS, error)))) {
             fail(pipeline, error);
             return NULL;
         }

@@ -11,10 +11,13 @@
 
 typedef struct Pipeline Pipeline;
 
-/* Opens the devices and links. The program must outlive the pipeline. */
+/* Opens the devices and links. The program and the machine must outlive the pipeline. */
 Pipeline *pipeline_create(const Program *program, const Machine *machine, const Replica *replica,
                           Error *error);
 void pipeline_destroy(Pipeline *pipeline);
+
+/* One note for all the pipelines, if any of their links had to leave NCCL for host memory. */
+void pipeline_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter);
 
 /* Allocates and loads the stages. The plan may be a revision of the first; it and the weights must
  * outlive the pipeline. */

@@ -25,6 +25,17 @@ static Device *staging_owner(Link link) {
     return link.from->backend == &cpu_backend ? link.to : link.from;
 }
 
+/* Pinning takes the pages at once, so they come from where the thread is bound. */
+void *transport_alloc_near(const Topology *host, Device *device, size_t bytes, Error *error) {
+    bool binds = host && device->pci_address[0];
+    if (binds)
+        topology_bind_near(host, device->pci_address);
+    void *memory = device->backend->alloc_host(device, bytes, error);
+    if (binds)
+        topology_unbind(host);
+    return memory;
+}
+
 static Mailbox *mailbox_of(Local *local, const Transfer *transfer) {
     return &local->mailboxes[transfer->link * local->lanes + transfer->lane];
 }
@@ -54,7 +65,7 @@ static bool allocate_links(Local *local, const TransportSetup *setup, Error *err
         Device *owner = staging_owner(link);
         for (int lane = 0; link.from != link.to && lane < setup->lanes; lane++) {
             Mailbox *mailbox = &local->mailboxes[i * setup->lanes + lane];
-            mailbox->staging = owner->backend->alloc_host(owner, setup->max_bytes, error);
+            mailbox->staging = transport_alloc_near(setup->host, owner, setup->max_bytes, error);
             if (!mailbox->staging)
                 return false;
         }

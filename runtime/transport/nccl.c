@@ -12,7 +12,7 @@
 #include "kernels/cuda/poll.h"
 #include "runtime/transport/nccl_peers.h"
 
-enum { CONNECT_TIMEOUT_MS = 60000, WARM_TIMEOUT_MS = 20000 };
+enum { CONNECT_DEADLINES = 3 };
 
 _Static_assert(sizeof(NcclGroupId) == sizeof(ncclUniqueId), "NCCL's id has another size");
 
@@ -23,10 +23,15 @@ typedef struct {
     /* Held for every use of `comm`: even asking for its state changes it, and an abort frees it. */
     pthread_mutex_t lock;
     ncclComm_t comm;
-    cudaEvent_t computed, arrived; /* a wait takes the latest record, so one of each is enough */
-    const void *own_send;          /* sent to this same GPU and not yet received */
+    const void *own_send; /* sent to this same GPU and not yet received */
     char *warm_buffer;
 } Rank;
+
+/* One lane of one link. An end in another process has no event. */
+typedef struct {
+    cudaEvent_t computed, arrived;
+    atomic_uint sends, receives; /* that have recorded them */
+} Slot;
 
 typedef struct {
     Transport base;
@@ -34,7 +39,8 @@ typedef struct {
     size_t max_bytes;
     Rank *ranks;
     RankLink *links;
-    int rank_count, link_count;
+    Slot *slots; /* [link][lane] */
+    int rank_count, link_count, lanes, deadline_ms;
 } Nccl;
 
 /* A transfer's halves that one call makes; the other half's pointer is NULL. */
@@ -64,8 +70,8 @@ static bool read_state(Nccl *nccl, Rank *rank, ncclResult_t *state, Error *error
 }
 
 static bool wait_more(const Poll *poll, const char *what, Error *error) {
-    return poll_again(poll) || error_set(error, STATUS_FAILED, "NCCL did not %s within %.0f s",
-                                         what, poll->timeout_ms / 1000);
+    return poll_again(poll) || error_set(error, STATUS_FAILED, "NCCL did not %s within %g s", what,
+                                         poll->timeout_ms / 1000);
 }
 
 /* Waits until the communicator's last call has taken effect. */
@@ -131,15 +137,22 @@ static bool may_transfer(Nccl *nccl, Rank *rank, const Transfer *transfer, Error
     return still_running(nccl, error) && cuda_use(&rank->gpu->base, error);
 }
 
+/* Between processes all lanes share a slot, which is enough as a wait takes the latest record. */
+static Slot *slot_of(Nccl *nccl, const Transfer *transfer) {
+    return &nccl->slots[transfer->link * nccl->lanes + transfer->lane % nccl->lanes];
+}
+
 /* Later compute does not wait for the send: the caller leaves the buffer alone. */
 static bool nccl_send(Transport *transport, const Transfer *transfer, const void *buffer,
                       Error *error) {
     Nccl *nccl = (Nccl *)transport;
     Move move = {nccl->links[transfer->link], buffer, NULL, transfer->bytes};
     Rank *rank = &nccl->ranks[move.link.from];
+    Slot *slot = slot_of(nccl, transfer);
     if (!may_transfer(nccl, rank, transfer, error) ||
-        !order_after(rank->gpu->transfer, rank->gpu->compute, rank->computed, error))
+        !order_after(rank->gpu->transfer, rank->gpu->compute, slot->computed, error))
         return false;
+    slot->sends++;
     if (move.link.from != move.link.to)
         return queue_own_move(nccl, rank, &move, error);
     /* NCCL needs both halves of a send-to-self in one group. */
@@ -156,8 +169,31 @@ static bool nccl_receive(Transport *transport, const Transfer *transfer, void *b
         move.source = rank->own_send;
         rank->own_send = NULL;
     }
-    return may_transfer(nccl, rank, transfer, error) && queue_own_move(nccl, rank, &move, error) &&
-           order_after(rank->gpu->compute, rank->gpu->transfer, rank->arrived, error);
+    Slot *slot = slot_of(nccl, transfer);
+    if (!may_transfer(nccl, rank, transfer, error) || !queue_own_move(nccl, rank, &move, error) ||
+        !order_after(rank->gpu->compute, rank->gpu->transfer, slot->arrived, error))
+        return false;
+    slot->receives++;
+    return true;
+}
+
+static bool has_passed(Rank *rank, cudaEvent_t event, bool *passed, Error *error) {
+    Device *device = &rank->gpu->base;
+    return device->backend->wait_fence(device, (Fence *)event, 0, passed, error);
+}
+
+static bool nccl_awaits_link(Transport *transport, const Transfer *transfer, bool *awaits,
+                             Error *error) {
+    Nccl *nccl = (Nccl *)transport;
+    RankLink link = nccl->links[transfer->link];
+    Slot *slot = slot_of(nccl, transfer);
+    unsigned sends = slot->sends;
+    bool computed = false, arrived = false;
+    bool ok = !sends || sends != slot->receives ||
+              (has_passed(&nccl->ranks[link.from], slot->computed, &computed, error) &&
+               has_passed(&nccl->ranks[link.to], slot->arrived, &arrived, error));
+    *awaits = computed && !arrived;
+    return ok;
 }
 
 static bool nccl_check(Transport *transport, Error *error) {
@@ -206,27 +242,33 @@ static void nccl_destroy(Transport *transport) {
         Error ignored;
         if (rank->gpu && cuda_use(&rank->gpu->base, &ignored))
             cudaStreamSynchronize(rank->gpu->transfer);
-        if (rank->computed)
-            cudaEventDestroy(rank->computed);
-        if (rank->arrived)
-            cudaEventDestroy(rank->arrived);
         pthread_mutex_destroy(&rank->lock);
     }
+    for (int i = 0; nccl->slots && i < nccl->link_count * nccl->lanes; i++) {
+        if (nccl->slots[i].computed)
+            cudaEventDestroy(nccl->slots[i].computed);
+        if (nccl->slots[i].arrived)
+            cudaEventDestroy(nccl->slots[i].arrived);
+    }
+    free(nccl->slots);
     free(nccl->ranks);
     free(nccl->links);
     free(nccl);
 }
 
-static Nccl *allocate(int most_ranks, int link_count, size_t max_bytes, Error *error) {
+static Nccl *allocate(int most_ranks, const TransportSetup *setup, Error *error) {
     Nccl *nccl = memory_alloc(1, sizeof *nccl, error);
     if (!nccl)
         return NULL;
     nccl->base.kind = &layerspan_nccl_transport;
-    nccl->max_bytes = max_bytes;
-    nccl->link_count = link_count;
+    nccl->max_bytes = setup->max_bytes;
+    nccl->link_count = setup->link_count;
+    nccl->lanes = setup->lanes;
+    nccl->deadline_ms = setup->deadline_ms;
     nccl->ranks = memory_alloc(most_ranks, sizeof *nccl->ranks, error);
-    nccl->links = memory_alloc(link_count, sizeof *nccl->links, error);
-    if (nccl->ranks && nccl->links)
+    nccl->links = memory_alloc(setup->link_count, sizeof *nccl->links, error);
+    nccl->slots = memory_alloc(setup->link_count, setup->lanes * sizeof *nccl->slots, error);
+    if (nccl->ranks && nccl->links && nccl->slots)
         return nccl;
     nccl_destroy(&nccl->base);
     return NULL;
@@ -245,11 +287,23 @@ static size_t warm_offset(const Nccl *nccl) {
 static bool prepare_rank(Nccl *nccl, Rank *rank, Error *error) {
     Device *device = &rank->gpu->base;
     rank->warm_buffer = device->backend->alloc(device, 2 * warm_offset(nccl), error);
-    return rank->warm_buffer &&
-           cuda_ok(cudaEventCreateWithFlags(&rank->computed, cudaEventDisableTiming),
-                   "creating an event", error) &&
-           cuda_ok(cudaEventCreateWithFlags(&rank->arrived, cudaEventDisableTiming),
-                   "creating an event", error);
+    return rank->warm_buffer;
+}
+
+static bool create_event(Rank *rank, cudaEvent_t *event, Error *error) {
+    return !rank->gpu || (cuda_use(&rank->gpu->base, error) &&
+                          cuda_ok(cudaEventCreateWithFlags(event, cudaEventDisableTiming),
+                                  "creating an event", error));
+}
+
+static bool prepare_slots(Nccl *nccl, Error *error) {
+    for (int i = 0; i < nccl->link_count * nccl->lanes; i++) {
+        RankLink link = nccl->links[i / nccl->lanes];
+        if (!create_event(&nccl->ranks[link.from], &nccl->slots[i].computed, error) ||
+            !create_event(&nccl->ranks[link.to], &nccl->slots[i].arrived, error))
+            return false;
+    }
+    return true;
 }
 
 static bool add_communicator(Nccl *nccl, int index, const NcclGroupId *group, Error *error) {
@@ -272,7 +326,7 @@ static bool connect_ranks(Nccl *nccl, const NcclGroupId *id, Error *error) {
     for (int i = 0; ok && i < nccl->rank_count; i++)
         ok = !nccl->ranks[i].gpu || add_communicator(nccl, i, id, error);
     ok = end_group(ok, error);
-    Poll poll = poll_start(CONNECT_TIMEOUT_MS);
+    Poll poll = poll_start(CONNECT_DEADLINES * nccl->deadline_ms);
     for (int i = 0; ok && i < nccl->rank_count; i++)
         ok = !nccl->ranks[i].gpu || settle(nccl, &nccl->ranks[i], &poll, error);
     return ok;
@@ -297,13 +351,13 @@ static bool warm_link(Nccl *nccl, RankLink link, Error *error) {
         return true;
     Move move = {link, from->gpu ? from->warm_buffer : NULL,
                  to->gpu ? to->warm_buffer + warm_offset(nccl) : NULL, nccl->max_bytes};
-    Poll poll = poll_start(WARM_TIMEOUT_MS);
+    Poll poll = poll_start(nccl->deadline_ms);
     return queue_move(nccl, &move, &poll, error) && drain(nccl, from, &poll, error) &&
            drain(nccl, to, &poll, error);
 }
 
 static Transport *start(Nccl *nccl, const NcclGroupId *id, Error *error) {
-    bool ok = connect_ranks(nccl, id, error);
+    bool ok = prepare_slots(nccl, error) && connect_ranks(nccl, id, error);
     for (int i = 0; ok && i < nccl->link_count; i++)
         ok = warm_link(nccl, nccl->links[i], error);
     if (!ok) {
@@ -350,7 +404,7 @@ static bool find_rank(Nccl *nccl, Device *device, int *index, Error *error) {
 }
 
 static Transport *nccl_create(const TransportSetup *setup, Error *error) {
-    Nccl *nccl = allocate(2 * setup->link_count, setup->link_count, setup->max_bytes, error);
+    Nccl *nccl = allocate(2 * setup->link_count, setup, error);
     if (!nccl)
         return NULL;
     bool ok = true;
@@ -370,7 +424,11 @@ static Transport *nccl_create(const TransportSetup *setup, Error *error) {
 static Transport *nccl_join(const NcclMembership *membership, Error *error) {
     if (!disable_monitoring(error))
         return NULL;
-    Nccl *nccl = allocate(membership->ranks, membership->link_count, membership->max_bytes, error);
+    TransportSetup setup = {.link_count = membership->link_count,
+                            .lanes = 1,
+                            .max_bytes = membership->max_bytes,
+                            .deadline_ms = DEFAULT_DEADLINE_MS};
+    Nccl *nccl = allocate(membership->ranks, &setup, error);
     if (!nccl)
         return NULL;
     for (int i = 0; i < membership->ranks; i++)
@@ -386,6 +444,7 @@ const TransportKind layerspan_nccl_transport = {
     .send = nccl_send,
     .receive = nccl_receive,
     .check = nccl_check,
+    .awaits_link = nccl_awaits_link,
     .abort = nccl_abort,
 };
 

@@ -1,10 +1,11 @@
 /* A link can connect and still hang or corrupt data, as PCIe peer-to-peer does behind an IOMMU. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "runtime/transport/transport.h"
 
-enum { PROBE_BYTES = 1 << 20, DEADLINE_MS = 5000, CHECK_EVERY_MS = 50 };
+enum { SMALL_BYTES = 1 << 10, LARGE_BYTES = 1 << 20, CHECK_EVERY_MS = 50 };
 
 typedef struct {
     Device *device;
@@ -12,16 +13,39 @@ typedef struct {
     void *buffer;
 } End;
 
-/* The seed differs between the ends, so that a transfer that never happens shows. */
-static bool end_fill(End *end, uint64_t seed, Error *error) {
+typedef struct {
+    const TransportKind *kind;
+    Transport *transport;
+    int link, deadline_ms;
+    End from, to;
+    Fence *fence; /* the receiver's */
+} Probe;
+
+bool transport_read_deadline(int *deadline_ms, Error *error) {
+    const long least_ms = 100, most_ms = 86400000;
+    const char *text = getenv("LAYERSPAN_LINK_DEADLINE_MS");
+    char *end = NULL;
+    long value = text ? strtol(text, &end, 10) : DEFAULT_DEADLINE_MS;
+    if ((end && *end) || value < least_ms || value > most_ms)
+        return error_set(error, STATUS_INVALID,
+                         "LAYERSPAN_LINK_DEADLINE_MS is \"%s\", not a whole number from %ld to %ld",
+                         text, least_ms, most_ms);
+    *deadline_ms = (int)value;
+    return true;
+}
+
+static bool end_allocate(End *end, Error *error) {
     const Backend *backend = end->device->backend;
-    end->host = backend->alloc_host(end->device, PROBE_BYTES, error);
-    end->buffer = end->host ? backend->alloc(end->device, PROBE_BYTES, error) : NULL;
-    if (!end->buffer)
-        return false;
-    for (size_t i = 0; i < PROBE_BYTES / sizeof *end->host; i++)
+    end->host = backend->alloc_host(end->device, LARGE_BYTES, error);
+    end->buffer = end->host ? backend->alloc(end->device, LARGE_BYTES, error) : NULL;
+    return end->buffer;
+}
+
+static bool end_fill(const End *end, uint64_t seed, size_t bytes, Error *error) {
+    const Backend *backend = end->device->backend;
+    for (size_t i = 0; i * sizeof *end->host < bytes; i++)
         end->host[i] = random_bits(seed, i);
-    return backend->upload(end->device, end->buffer, end->host, PROBE_BYTES, error) &&
+    return backend->upload(end->device, end->buffer, end->host, bytes, error) &&
            backend->finish(end->device, error);
 }
 
@@ -30,54 +54,82 @@ static void end_release(End *end) {
     Error ignored;
     backend->finish(end->device, &ignored);
     if (end->buffer)
-        backend->release(end->device, end->buffer, PROBE_BYTES);
+        backend->release(end->device, end->buffer, LARGE_BYTES);
     if (end->host)
         backend->release_host(end->device, end->host);
 }
 
-static bool await(Transport *transport, Device *device, Fence *fence, Error *error) {
-    for (int waited_ms = 0; waited_ms < DEADLINE_MS; waited_ms += CHECK_EVERY_MS) {
+static bool await(const Probe *probe, Error *error) {
+    Device *device = probe->to.device;
+    for (int waited_ms = 0; waited_ms < probe->deadline_ms; waited_ms += CHECK_EVERY_MS) {
         bool reached = false;
-        if (!device->backend->wait_fence(device, fence, CHECK_EVERY_MS, &reached, error) ||
-            !transport->kind->check(transport, error))
+        if (!device->backend->wait_fence(device, probe->fence, CHECK_EVERY_MS, &reached, error) ||
+            !probe->kind->check(probe->transport, error))
             return false;
         if (reached)
             return true;
     }
-    return error_set(error, STATUS_FAILED, "nothing arrived within %d s", DEADLINE_MS / 1000);
+    return error_set(error, STATUS_FAILED, "nothing arrived within %g s", probe->deadline_ms / 1e3);
 }
 
-static bool deliver(const TransportKind *kind, End *from, End *to, Fence *fence, Error *error) {
-    Link link = {from->device, to->device};
-    TransportSetup setup = {.links = &link, .link_count = 1, .lanes = 1, .max_bytes = PROBE_BYTES};
-    Transport *transport = kind->create(&setup, error);
-    if (!transport)
-        return false;
+/* The ends start with different patterns, so that a transfer that never happens shows. */
+static bool carry(const Probe *probe, size_t bytes, Error *error) {
+    const End *from = &probe->from, *to = &probe->to;
     const Backend *backend = to->device->backend;
-    Transfer transfer = {.bytes = PROBE_BYTES};
-    bool delivered = kind->send(transport, &transfer, from->buffer, error) &&
-                     kind->receive(transport, &transfer, to->buffer, error) &&
-                     backend->download(to->device, to->host, to->buffer, PROBE_BYTES, error) &&
-                     backend->record_fence(to->device, fence, error) &&
-                     await(transport, to->device, fence, error);
-    if (!delivered)
-        kind->abort(transport);
-    kind->destroy(transport);
-    return delivered;
+    Transfer transfer = {.link = probe->link, .bytes = bytes};
+    uint64_t seed = random_bits(probe->link, bytes);
+    return end_fill(from, seed, bytes, error) && end_fill(to, ~seed, bytes, error) &&
+           probe->kind->send(probe->transport, &transfer, from->buffer, error) &&
+           probe->kind->receive(probe->transport, &transfer, to->buffer, error) &&
+           backend->download(to->device, to->host, to->buffer, bytes, error) &&
+           backend->record_fence(to->device, probe->fence, error) && await(probe, error) &&
+           (memcmp(from->host, to->host, bytes) == 0 ||
+            error_set(error, STATUS_FAILED, "the data arrived damaged"));
 }
 
-bool transport_probe(const TransportKind *kind, Link link, Error *error) {
-    End from = {.device = link.from}, to = {.device = link.to};
-    Fence *fence = link.to->backend->create_fence(link.to, error);
-    bool ok = fence && end_fill(&from, 1, error) && end_fill(&to, 2, error) &&
-              deliver(kind, &from, &to, fence, error);
-    if (ok && memcmp(from.host, to.host, PROBE_BYTES) != 0)
-        ok = error_set(error, STATUS_FAILED, "the data arrived damaged");
-    end_release(&from);
-    end_release(&to);
-    if (fence)
-        link.to->backend->destroy_fence(link.to, fence);
+/* NCCL has one protocol for small messages and another for large ones. A failure aborts the
+ * transport, which frees the devices. */
+static bool check_link(const TransportKind *kind, Transport *transport, const TransportSetup *setup,
+                       int index, Error *error) {
+    Link link = setup->links[index];
+    Probe probe = {kind, transport, index, setup->deadline_ms, {link.from}, {link.to}};
+    probe.fence = link.to->backend->create_fence(link.to, error);
+    bool ok = probe.fence && end_allocate(&probe.from, error) && end_allocate(&probe.to, error) &&
+              carry(&probe, MIN(setup->max_bytes, SMALL_BYTES), error) &&
+              carry(&probe, MIN(setup->max_bytes, LARGE_BYTES), error);
+    if (!ok)
+        kind->abort(transport);
+    end_release(&probe.from);
+    end_release(&probe.to);
+    if (probe.fence)
+        link.to->backend->destroy_fence(link.to, probe.fence);
     return ok || error_wrap(error, "%s transfer from %s:%d to %s:%d", kind->name,
                             link.from->backend->name, link.from->index, link.to->backend->name,
                             link.to->index);
+}
+
+Transport *transport_create_checked(const TransportKind *kind, const TransportSetup *setup,
+                                    Error *error) {
+    Transport *transport = kind->create(setup, error);
+    for (int i = 0; transport && i < setup->link_count; i++) {
+        Link link = setup->links[i];
+        bool touches_gpu = link.from->backend != &cpu_backend || link.to->backend != &cpu_backend;
+        if (touches_gpu && !check_link(kind, transport, setup, i, error)) {
+            kind->destroy(transport);
+            transport = NULL;
+        }
+    }
+    return transport;
+}
+
+bool transport_probe(const TransportKind *kind, Link link, Error *error) {
+    TransportSetup setup = {.links = &link, .link_count = 1, .lanes = 1, .max_bytes = LARGE_BYTES};
+    if (!transport_read_deadline(&setup.deadline_ms, error))
+        return false;
+    Transport *transport = kind->create(&setup, error);
+    if (!transport)
+        return false;
+    bool ok = check_link(kind, transport, &setup, 0, error);
+    kind->destroy(transport);
+    return ok;
 }

@@ -5,10 +5,13 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "partition/topology.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+enum { DEFAULT_DEADLINE_MS = 20000 };
 
 /* One direction between two devices, which may be the same one. */
 typedef struct {
@@ -18,8 +21,10 @@ typedef struct {
 typedef struct {
     const Link *links; /* copied; several may join the same devices */
     int link_count;
-    int lanes;        /* micro-batches in flight */
-    size_t max_bytes; /* of one transfer */
+    int lanes;            /* micro-batches in flight */
+    size_t max_bytes;     /* of one transfer */
+    int deadline_ms;      /* of a link's first transfers; connecting may take three times as long */
+    const Topology *host; /* to place host memory near its GPU; may be NULL */
 } TransportSetup;
 
 /* A link's lane is used again only after the receiver's work on the last transfer has finished.
@@ -47,6 +52,10 @@ struct TransportKind {
     bool (*receive)(Transport *transport, const Transfer *transfer, void *buffer, Error *error);
     /* Any thread: reports a failed transfer without waiting. */
     bool (*check)(Transport *transport, Error *error);
+    /* Any thread, once all earlier steps have finished: whether the lane's latest transfer has been
+     * queued at both ends and its data is computed, so that only the link keeps it from arriving.
+     * NULL if transfers are plain copies. */
+    bool (*awaits_link)(Transport *transport, const Transfer *transfer, bool *awaits, Error *error);
     /* Any thread: makes waiting and later transfers fail, and frees devices stuck in one. */
     void (*abort)(Transport *transport);
 };
@@ -62,7 +71,18 @@ static inline size_t local_transport_link_bytes(int lanes, size_t max_bytes) {
 /* The name of the `const TransportKind` for NCCL that the CUDA module exports. */
 #define NCCL_TRANSPORT_SYMBOL "layerspan_nccl_transport"
 
-/* Sends a pattern over one link and compares it, under a deadline. The devices are idle. */
+/* Backend.alloc_host, on the NUMA node of the device if it is a GPU. `host` may be NULL. */
+void *transport_alloc_near(const Topology *host, Device *device, size_t bytes, Error *error);
+
+/* DEFAULT_DEADLINE_MS, or what LAYERSPAN_LINK_DEADLINE_MS says. */
+bool transport_read_deadline(int *deadline_ms, Error *error);
+
+/* As TransportKind.create, and then every link that touches a GPU must carry a pattern intact
+ * within the deadline. */
+Transport *transport_create_checked(const TransportKind *kind, const TransportSetup *setup,
+                                    Error *error);
+
+/* The same check of any one link, with a transport of its own. The devices are idle. */
 bool transport_probe(const TransportKind *kind, Link link, Error *error);
 
 #ifdef __cplusplus

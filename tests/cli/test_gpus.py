@@ -66,7 +66,7 @@ class Gpus(CommandTest):
 
     def test_a_failed_call_ends_the_run_without_a_hang(self):
         command = ("translate", *TO_FRENCH, *TWO_GPUS, "--min-new-tokens", 9, "a")
-        for call in ("cudaGraphLaunch:3", "cudaGraphLaunch:4", "ncclSend:4", "ncclRecv:4"):
+        for call in ("cudaGraphLaunch:3", "cudaGraphLaunch:4", "ncclSend:6", "ncclRecv:6"):
             with self.subTest(call):
                 self.assertEqual(self.run_command(*command, status=1, CUDASIM_FAIL=call), "")
                 self.assertRegex(self.errors, r"layerspan: stage \d: ")

@@ -37,6 +37,15 @@ long number_from(const char *variable, long otherwise) {
     return digits ? parse_number(variable, digits) : otherwise;
 }
 
+/* "name:n", or "name" for the first turn. */
+Fault fault_from(const char *variable) {
+    const char *value = getenv(variable);
+    if (!value)
+        return {};
+    const char *colon = strchrnul(value, ':');
+    return {std::string(value, colon), *colon ? parse_number(variable, colon + 1) : 1};
+}
+
 Settings read_settings() {
     Settings read{};
     read.gpus = number_from("CUDASIM_GPUS", 4);
@@ -46,10 +55,12 @@ Settings read_settings() {
     read.epilogues = number_from("CUDASIM_EPILOGUES", 1);
     read.seed = number_from("CUDASIM_SEED", 1);
     read.memory_bytes = number_from("CUDASIM_MEMORY_MIB", 14912) * MIB;
-    if (const char *failing = getenv("CUDASIM_FAIL")) {
-        const char *colon = strchrnul(failing, ':');
-        read.failing_call.assign(failing, colon);
-        read.failing_turn = *colon ? parse_number("CUDASIM_FAIL", colon + 1) : 1;
+    read.failing_call = fault_from("CUDASIM_FAIL");
+    read.broken_links = fault_from("CUDASIM_LINKS");
+    const std::string &how = read.broken_links.name;
+    if (!how.empty() && how != "garble" && how != "hang" && how != "mute") {
+        fprintf(stderr, "cudasim: CUDASIM_LINKS is garble, hang or mute, not %s\n", how.c_str());
+        _Exit(STATUS_INVALID);
     }
     return read;
 }
@@ -66,6 +77,8 @@ void write_counters() {
         {"graph_launches", counters.graph_launches},
         {"host_waits", counters.host_waits},
         {"transfers", counters.transfers},
+        {"communicators", counters.communicators},
+        {"allocations", counters.allocations},
         {"pageable_copies", counters.pageable_copies},
         {"violations", counters.violations},
         {"live_allocations", live_allocations()},
@@ -96,7 +109,7 @@ void report(const std::string &reason) {
 
 void fail_if_picked(const char *name) {
     static long turn;
-    if (settings().failing_call != name || ++turn != settings().failing_turn)
+    if (settings().failing_call.name != name || ++turn != settings().failing_call.turn)
         return;
     bool allocates = strstr(name, "Malloc") || strstr(name, "Alloc");
     throw Failure{allocates ? cudaErrorMemoryAllocation : cudaErrorUnknown,

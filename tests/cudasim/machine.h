@@ -15,19 +15,24 @@
 
 namespace cudasim {
 
+struct Fault {
+    std::string name;
+    long turn;
+};
+
 /* From the CUDASIM_ variables, which docs/simulation.md lists. */
 struct Settings {
     int gpus, capability, driver, patience_seconds;
     bool epilogues;
     uint64_t seed;
     size_t memory_bytes;
-    std::string failing_call;
-    long failing_turn;
+    Fault failing_call, broken_links;
 };
 const Settings &settings();
 
 struct Counters {
     long launches, matmuls, graph_launches, host_waits, transfers, pageable_copies, violations;
+    long communicators, allocations;
     std::vector<long> kernels_per_graph;
 };
 

@@ -150,6 +150,7 @@ void charge(Gpu &gpu, size_t bytes) {
     if (bytes > settings().memory_bytes - gpu.used_bytes)
         throw Failure{cudaErrorMemoryAllocation, "out of memory"};
     gpu.used_bytes += bytes;
+    machine().counters.allocations++;
 }
 
 void require_no_waiting_transfer() {
@@ -192,6 +193,13 @@ long live_allocations() {
 
 using namespace cudasim;
 
+/* Exported, for a test that reads the counter while the module runs. */
+extern "C" long layerspan_cudasim_allocations() {
+    long count = 0;
+    call(__func__, [&] { count = machine().counters.allocations; });
+    return count;
+}
+
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
     return call(__func__, [&] {
         *total = settings().memory_bytes;
@@ -223,6 +231,7 @@ cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned /*flags*/) {
     return call(__func__, [&] {
         throw_if_faulted(current_gpu());
         require_may_allocate();
+        machine().counters.allocations++;
         *pHost = size ? allocate(nullptr, size) : nullptr;
     });
 }

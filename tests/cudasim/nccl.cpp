@@ -47,6 +47,8 @@ void begin_progress(ncclComm &comm) {
 /* Creating a communicator and first using an edge both wait for the peers' own calls. */
 bool peers_arrived(const ncclComm &comm) {
     const std::vector<ncclComm *> &members = comm.clique->members;
+    if (settings().broken_links.name == "mute")
+        return false;
     if (!comm.posted)
         return std::count(members.begin(), members.end(), nullptr) == 0;
     return std::all_of(comm.posted->halves.begin(), comm.posted->halves.end(),
@@ -147,6 +149,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
         created.rank = rank;
         take_memory(created, COMMUNICATOR_BYTES);
         begin_progress(created);
+        machine().counters.communicators++;
         *comm = clique.members[rank] = &created;
     });
     return result == ncclSuccess ? ncclInProgress : result;

@@ -25,13 +25,20 @@ bool started(const Batch &batch) {
            batch.comm->gpu->fault.empty();
 }
 
+/* Whether CUDASIM_LINKS does this to the next transfer of the half. */
+bool suffers(const Half &half, const char *how) {
+    const Fault &broken = settings().broken_links;
+    return broken.name == how && half.peer != half.batch->comm->rank &&
+           machine().counters.transfers + 1 >= broken.turn;
+}
+
 /* The other half, if both can go now. */
 Half *partner(const Half &half) {
     Edge &edge = edge_of(*half.batch->comm, half);
     std::deque<Half *> &others = other_side(edge, half);
     bool meets = !half.done && own_side(edge, half).front() == &half && !others.empty() &&
                  started(*half.batch) && started(*others.front()->batch);
-    return meets ? others.front() : nullptr;
+    return meets && !suffers(half, "hang") ? others.front() : nullptr;
 }
 
 void deliver(Half &send, Half &receive) {
@@ -42,7 +49,9 @@ void deliver(Half &send, Half &receive) {
                              receive.bytes));
     } else if (send.bytes > 0) {
         open_memory(from);
-        const std::string wire(static_cast<const char *>(send.buffer), send.bytes);
+        std::string wire(static_cast<const char *>(send.buffer), send.bytes);
+        if (suffers(send, "garble"))
+            wire[draw(wire.size())] ^= 1;
         open_memory(to);
         memcpy(receive.buffer, wire.data(), wire.size());
     }
@@ -79,7 +88,7 @@ Stream *blocker(const Batch &batch) {
         return batch.comm->launched.front()->stream;
     for (const Half &half : batch.halves) {
         const ncclComm *peer = batch.comm->clique->members[half.peer];
-        if (!half.done && !peer->launched.empty())
+        if (!half.done && !peer->launched.empty() && !suffers(half, "hang"))
             return peer->launched.front()->stream;
     }
     return nullptr;

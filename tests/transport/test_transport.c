@@ -37,7 +37,7 @@ static const Route routes[ROUTES] = {
 static Error error;
 static Device *devices[128]; /* by the stop's character */
 static Link links[TRAFFIC_MOST_LINKS];
-static TransportSetup setup = {links, 0, TRAFFIC_LANES, TRAFFIC_MAX_BYTES};
+static TransportSetup setup = {links, 0, TRAFFIC_LANES, TRAFFIC_MAX_BYTES, DEFAULT_DEADLINE_MS};
 static const TransportKind *kind;
 
 static Device *open_stop(int stop) {
@@ -203,10 +203,39 @@ static bool send_nothing(Transport *transport, const Transfer *transfer, const v
 
 START_TEST(the_probe_gives_up_on_a_hanging_link) {
     open_route(routes[NCCL_ROUTES], 0);
+    ck_assert_int_eq(setenv("LAYERSPAN_LINK_DEADLINE_MS", "500", 1), 0);
     TransportKind hanging = *kind;
     hanging.send = send_nothing;
     assert_fails(transport_probe(&hanging, links[0], &error), error, STATUS_FAILED,
                  "nothing arrived");
+}
+END_TEST
+
+static bool awaits_link(Transport *transport, const Transfer *transfer) {
+    bool awaits = false;
+    for (int look = 0; look < 100; look++) /* simulated work moves on only when looked at */
+        assert_ok(kind->awaits_link(transport, transfer, &awaits, &error), error);
+    return awaits;
+}
+
+/* The first transfer warms the link, the second arrives and the third hangs. */
+START_TEST(only_a_transfer_that_both_ends_have_made_awaits_its_link) {
+    ck_assert_int_eq(setenv("CUDASIM_LINKS", "hang:3", 1), 0);
+    open_route(routes[NCCL_ROUTES], _i);
+    Link link = links[0];
+    void *source = allocate(link.from), *target = allocate(link.to);
+    Transport *transport = create_transport();
+    Transfer transfer = {.lane = 1, .bytes = 64};
+    for (int hangs = 0; hangs < 2; hangs++) {
+        assert_ok(kind->receive(transport, &transfer, target, &error), error);
+        ck_assert(!awaits_link(transport, &transfer));
+        assert_ok(kind->send(transport, &transfer, source, &error), error);
+        ck_assert_int_eq(awaits_link(transport, &transfer), hangs);
+        ck_assert(!awaits_link(transport, &(Transfer){.lane = 0}));
+    }
+    kind->destroy(transport);
+    link.from->backend->release(link.from, source, TRAFFIC_MAX_BYTES);
+    link.to->backend->release(link.to, target, TRAFFIC_MAX_BYTES);
 }
 END_TEST
 
@@ -296,6 +325,7 @@ Suite *test_suite(void) {
 
     TCase *faults = add_case(suite, "faults");
     tcase_add_test(faults, the_probe_gives_up_on_a_hanging_link);
+    tcase_add_loop_test(faults, only_a_transfer_that_both_ends_have_made_awaits_its_link, 0, 3);
     tcase_add_test(faults, nccl_takes_all_its_memory_at_creation);
     tcase_add_loop_test(faults, a_failed_creation_says_why_and_keeps_nothing, 0,
                         COUNT_OF(failing_calls));
