@@ -183,6 +183,8 @@ static const Case full_cases[] = {
     LINEAR_CASE("tall", NORM | RESIDUAL | BIAS, 1100, 64, 136),
     LINEAR_CASE("tall-in-place", IN_PLACE | NAN_ROW, 512, 300, 64),
     LINEAR_CASE("tall-2048", IN_PLACE | BIAS, 512, 2048, 16),
+    LINEAR_CASE("tall-2048-plain", BIAS, 512, 2048, 16),
+    LINEAR_CASE("tall-2048-relu", BIAS, 512, 2048, 16, ACTIVATION_RELU),
     LINEAR_CASE("tall-relu", BIAS, 513, 20, 37, ACTIVATION_RELU),
     LINEAR_CASE("tall-gelu", NORM | NORMED | BIAS, 520, 64, 128, ACTIVATION_GELU),
     LINEAR_CASE("tall-gelu-tanh", ROW_INDEX | BIAS, 512, 37, 70, ACTIVATION_GELU_TANH),

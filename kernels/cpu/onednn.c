@@ -119,7 +119,8 @@ static dnnl_status_t build_product(Product *product, Draft *draft, dnnl_engine_t
         return status == dnnl_unimplemented ? dnnl_success : status;
     const char *kernel;
     TRY(dnnl_primitive_desc_query(draft->description, dnnl_query_impl_info_str, 0, &kernel));
-    if (strstr(kernel, "ref"))
+    /* Version 3.7's AVX2 kernel gives wrong results for some shapes in this layout. */
+    if (!strstr(kernel, "avx512"))
         return dnnl_success;
     for (int i = 0; i < operand_count(product); i++) {
         dnnl_exec_arg_t *argument = &product->arguments[i];

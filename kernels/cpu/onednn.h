@@ -16,6 +16,5 @@ Onednn *onednn_create(const Team *team, Error *error);
 void onednn_destroy(Onednn *onednn);
 
 /* Computes the op's first ONEDNN_ROWS rows, ignoring its norm and row_index. `ran` is false, and
- * nothing is written, if oneDNN has no fast kernel for packed weights within the op's scratch.
- * Version 2 has none without AVX-512. */
+ * nothing is written, if oneDNN has no AVX-512 kernel for it within the op's scratch. */
 bool onednn_multiply(Onednn *onednn, const LinearOp *op, bool *ran, Error *error);
