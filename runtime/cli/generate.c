@@ -1,5 +1,6 @@
 /* `generate` and `translate`: keeps a window of texts in the engine and writes results in order. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/cli/console.h"
 #include "runtime/cli/filter.h"
@@ -21,6 +22,18 @@ static size_t pending(const Window *window) {
     return window->filter->input.taken - window->written;
 }
 
+/* A lone CR may end a line or be noise inside one, and either guess could misalign the output. */
+static LayerspanJob *create_job(const Window *window, LayerspanText text, LayerspanError *error) {
+    const Filter *filter = window->filter;
+    if (filter->input.arguments || filter->input.whole || !memchr(text.data, '\r', text.bytes) ||
+        layerspan_options_get(filter->options, "raw"))
+        return layerspan_job_create(window->engine, text, error);
+    *error =
+        (LayerspanError){LAYERSPAN_INVALID, "it holds a carriage return that is not part of a "
+                                            "line end; save the file with LF or CRLF line ends"};
+    return NULL;
+}
+
 /* Takes the texts that are at hand, and waits for one only when there is nothing else to do. */
 static int refill(Window *window) {
     Input *input = &window->filter->input;
@@ -30,7 +43,7 @@ static int refill(Window *window) {
         size_t slot = input->taken % window->capacity;
         result = input_next(input, !pending(window), &text);
         if (result == INPUT_TEXT)
-            window->jobs[slot] = layerspan_job_create(window->engine, text, &window->errors[slot]);
+            window->jobs[slot] = create_job(window, text, &window->errors[slot]);
         window->input_ended = result == INPUT_END;
     }
     /* Oldest first, which is the order in which results are wanted. */

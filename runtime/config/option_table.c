@@ -25,7 +25,7 @@ const OptionSpec option_table[OPTION_COUNT] = {
     [OPTION_WHOLE] = {"whole", 0, NULL, VALUE_FLAG, NULL, 0, 0, READS,
                       "the whole input is one text"},
     [OPTION_RAW] = {"raw", 0, "raw", VALUE_FLAG, NULL, 0, 0, READS,
-                    "send every line to the model as it is, blank ones too"},
+                    "send every line to the model as it is, even if blank"},
     [OPTION_JSON] = {"json", 0, NULL, VALUE_FLAG, NULL, 0, 0, ALL, "machine-readable output"},
     [OPTION_DEVICES] = {"devices", 0, "devices", VALUE_DEVICES, "LIST", 0, 0, "doctor " PLANS,
                         "such as cuda:0=8GiB,cuda:1 or cpu; default: every GPU, else the CPU"},

@@ -14,29 +14,31 @@ typedef struct LayerspanJob {
     LayerspanResult result;
 } Job;
 
-/* A model makes something up for such a text. */
-static bool is_blank(LayerspanText text) {
+/* Spaces at the end are invisible to the user but a token to the model. */
+static size_t bytes_before_trailing_space(LayerspanText text) {
     if (text.bytes > LAYERSPAN_MAX_TEXT_BYTES)
-        return false;
-    for (int32_t at = 0, end = (int32_t)text.bytes; at < end;) {
+        return text.bytes;
+    for (int32_t at = (int32_t)text.bytes, end; (end = at);) {
         UChar32 character;
-        U8_NEXT((const uint8_t *)text.data, at, end, character);
+        U8_PREV((const uint8_t *)text.data, 0, at, character);
         if (character < 0 || !u_isUWhiteSpace(character))
-            return false;
+            return end;
     }
-    return true;
+    return 0;
 }
 
 static bool prepare(Job *job, LayerspanText text, Error *error) {
     Engine *engine = job->engine;
     uint64_t seed = random_bits(engine->seed, engine->jobs_created++);
-    if (!engine->raw && is_blank(text)) {
+    LayerspanText sent = {text.data, engine->raw ? text.bytes : bytes_before_trailing_space(text)};
+    /* A model would make something up for a blank text. */
+    if (!engine->raw && !sent.bytes) {
         job->text = memory_printf(error, "%.*s", (int)text.bytes, text.data);
         job->result.text = (LayerspanText){job->text, text.bytes};
         return job->text;
     }
     TokenList tokens = {0};
-    if (codec_encode(&engine->codec, text, &tokens, error))
+    if (codec_encode(&engine->codec, sent, &tokens, error))
         job->request =
             request_create(&engine->blueprint.program->description, &engine->blueprint.generation,
                            tokens.ids, tokens.count, seed, error);

@@ -37,6 +37,12 @@ class Text(CommandTest):
             self.run_command(*whole, stdin="\ufeffa\r\nb\r\n"), self.run_command(*whole, "a\nb")
         )
 
+    def test_invisible_characters_change_nothing_or_are_named(self):
+        padded = lines(source + " \u00a0\t" for source in SOURCES)
+        self.assertEqual(self.run_command(*TRANSLATE, stdin=padded), lines(TARGETS))
+        self.assertEqual(self.run_command(*TRANSLATE, stdin="\r".join(SOURCES[:2]), status=2), "\n")
+        self.assertIn("line 1: it holds a carriage return", self.errors)
+
     def test_blank_lines_pass_through_unless_raw(self):
         self.assertEqual(self.run_command(*TRANSLATE, stdin="\n \u00a0\n"), "\n \u00a0\n")
         (result,) = self.run_json(*TRANSLATE, "--raw", stdin="\n")
