@@ -49,8 +49,8 @@ typedef struct {
 } BackendSizes;
 
 /* Copies and ops are queued in order and may finish after the call returns; a failure may then
- * show in a later call. One thread at a time uses a device, but any thread may call wait_fence and
- * check meanwhile. Ops never allocate device memory. */
+ * show in a later call. One thread at a time uses a device, but any thread may call wait_fence,
+ * time_fences and check meanwhile. Ops never allocate device memory. */
 struct Backend {
     const char *name; /* "cpu" or "cuda" */
     const BackendSizes *sizes;
@@ -90,6 +90,10 @@ struct Backend {
     bool (*record_fence)(Device *device, Fence *fence, Error *error);
     /* Waits up to timeout_ms for the work queued before record_fence. */
     bool (*wait_fence)(Device *device, Fence *fence, int timeout_ms, bool *reached, Error *error);
+    /* A fence that also notes when the device reaches it, which makes it dearer to record. */
+    Fence *(*create_timed_fence)(Device *device, Error *error);
+    /* The device's own time between two timed fences that it has reached. Does not wait. */
+    bool (*time_fences)(Device *device, Fence *from, Fence *to, double *seconds, Error *error);
 
     /* NULL without graphs. Ops between begin and end are recorded, not run; each must have run
      * once before with the same shape. end_graph ends the recording even after a failed op. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 /* Asking oneDNN lets ONEDNN_MAX_CPU_ISA limit our kernels along with its own. */
@@ -108,17 +109,26 @@ static bool cpu_finish(Device *device, Error *error) {
     return true;
 }
 
+/* A fence is the time at which it was recorded. */
 static Fence *cpu_create_fence(Device *device, Error *error) {
-    (void)error;
-    return (Fence *)device; /* any pointer but NULL */
+    (void)device;
+    return memory_alloc(1, sizeof(int64_t), error);
 }
 
 static void cpu_destroy_fence(Device *device, Fence *fence) {
-    (void)device, (void)fence;
+    (void)device;
+    free(fence);
 }
 
 static bool cpu_record_fence(Device *device, Fence *fence, Error *error) {
-    (void)device, (void)fence, (void)error;
+    (void)device, (void)error;
+    *(int64_t *)fence = clock_ns();
+    return true;
+}
+
+static bool cpu_time_fences(Device *device, Fence *from, Fence *to, double *seconds, Error *error) {
+    (void)device, (void)error;
+    *seconds = (double)(*(int64_t *)to - *(int64_t *)from) * 1e-9;
     return true;
 }
 
@@ -188,6 +198,8 @@ const Backend cpu_backend = {
     .destroy_fence = cpu_destroy_fence,
     .record_fence = cpu_record_fence,
     .wait_fence = cpu_wait_fence,
+    .create_timed_fence = cpu_create_fence,
+    .time_fences = cpu_time_fences,
     .norm = cpu_norm,
     .linear = cpu_linear,
     .attention = cpu_attention,

@@ -157,11 +157,10 @@ static cudaEvent_t event_of(Fence *fence) {
     return reinterpret_cast<cudaEvent_t>(fence);
 }
 
-static Fence *fence_create(Device *device, Error *error) {
+template <unsigned flags> static Fence *fence_create(Device *device, Error *error) {
     cudaEvent_t event = nullptr;
     if (!cuda_use(device, error) ||
-        !device_ok(device, cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
-                   "creating an event", error))
+        !device_ok(device, cudaEventCreateWithFlags(&event, flags), "creating an event", error))
         return nullptr;
     return reinterpret_cast<Fence *>(event);
 }
@@ -188,6 +187,15 @@ static bool fence_wait(Device *device, Fence *fence, int timeout_ms, bool *reach
     while (result == cudaErrorNotReady && poll_again(&poll));
     *reached = result == cudaSuccess;
     return result == cudaErrorNotReady || device_ok(device, result, "queued work", error);
+}
+
+static bool fence_interval(Device *device, Fence *from, Fence *to, double *seconds, Error *error) {
+    float milliseconds = 0;
+    bool ok = cuda_use(device, error) &&
+              device_ok(device, cudaEventElapsedTime(&milliseconds, event_of(from), event_of(to)),
+                        "timing events", error);
+    *seconds = milliseconds * 1e-3;
+    return ok;
 }
 
 static cudaGraphExec_t executable_of(Graph *graph) {
@@ -256,10 +264,12 @@ const Backend layerspan_cuda_backend = {
     .load_matrix = device_load_matrix,
     .finish = device_finish,
     .check = device_check,
-    .create_fence = fence_create,
+    .create_fence = fence_create<cudaEventDisableTiming>,
     .destroy_fence = fence_destroy,
     .record_fence = fence_record,
     .wait_fence = fence_wait,
+    .create_timed_fence = fence_create<cudaEventDefault>,
+    .time_fences = fence_interval,
     .begin_graph = graph_begin,
     .end_graph = graph_end,
     .launch_graph = graph_launch,

@@ -13,7 +13,7 @@ int filter_run(const Invocation *invocation, int (*work)(Filter *filter)) {
             output_close(&filter.output, !status && filter.any_bad ? LAYERSPAN_INVALID : status);
     }
     input_close(&filter.input);
-    return status;
+    return status ? status : filter.late_status;
 }
 
 int filter_reject(Filter *filter, size_t number, const LayerspanError *error) {

@@ -9,6 +9,7 @@ typedef struct {
     Output output; /* prepared; `work` opens it once the model is known to be good */
     bool json;
     bool any_bad;
+    int late_status; /* of a failure that leaves the output whole */
 } Filter;
 
 int filter_run(const Invocation *invocation, int (*work)(Filter *filter));

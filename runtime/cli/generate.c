@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runtime/cli/console.h"
-#include "runtime/cli/filter.h"
+#include "runtime/cli/trace_path.h"
 
 #define CUT_WARNING "the output was cut at the length limit; raise --max-new-tokens"
 
@@ -115,10 +115,15 @@ static int run_window(Window *window) {
 }
 
 static int generate_all(Filter *filter) {
+    int status = trace_path_check(filter);
+    if (status)
+        return status;
     LayerspanError error;
     Window window = {filter, layerspan_options_get(filter->options, "to"),
                      layerspan_engine_create(filter->options, &console_progress, &error)};
-    int status = window.engine ? run_window(&window) : console_error(&error);
+    status = window.engine ? run_window(&window) : console_error(&error);
+    if (window.engine && !layerspan_engine_finish_trace(window.engine, &error))
+        filter->late_status = console_error(&error);
     layerspan_engine_destroy(window.engine);
     return status;
 }

@@ -40,6 +40,8 @@ const OptionSpec option_table[OPTION_COUNT] = {
     [OPTION_TRANSPORT] = {"transport", 0, "transport", VALUE_CHOICE, "auto|nccl|local", 0, 0,
                           "doctor " PLANS,
                           "between GPU stages: nccl even within one GPU, or local for host copies"},
+    [OPTION_TRACE] = {"trace", 0, NULL, VALUE_TEXT, "FILE", 0, 0, RUNS,
+                      "write a timeline of stages and transfers, for ui.perfetto.dev"},
     [OPTION_RANDOM_WEIGHTS] = {"random-weights", 0, "random_weights", VALUE_FLAG, NULL, 0, 0, PLANS,
                                "seeded weights in the model's shape, for timing and memory checks"},
     [OPTION_BEAMS] = {"beams", 0, "decoding.beams", VALUE_WHOLE, "N", 1, MAX_BEAMS, PLANS,

@@ -37,6 +37,27 @@ static bool open_weights(Engine *engine, const Options *options, Error *error) {
     return engine->weights || error_wrap(error, "%s", repository_name(blueprint->repository));
 }
 
+static bool open_trace(Engine *engine, const char *path, Error *error) {
+    engine->trace = path ? trace_open(path, error) : NULL;
+    return !path || engine->trace;
+}
+
+static bool start_runners(Engine *engine, Error *error) {
+    const Blueprint *blueprint = &engine->blueprint;
+    if (engine->trace)
+        trace_start(engine->trace);
+    for (int r = 0; r < blueprint->plan.replica_count; r++) {
+        Pipeline *pipeline = engine->pipelines[r];
+        if (engine->trace &&
+            !pipeline_trace(pipeline, &blueprint->machine, engine->trace, r, error))
+            return false;
+        engine->runners[r] = runner_create(pipeline, &blueprint->plan.replicas[r].limits, error);
+        if (!engine->runners[r])
+            return false;
+    }
+    return true;
+}
+
 static bool start(Engine *engine, const Reporter *reporter, Error *error) {
     Blueprint *blueprint = &engine->blueprint;
     Plan *plan = &blueprint->plan;
@@ -58,11 +79,8 @@ static bool start(Engine *engine, const Reporter *reporter, Error *error) {
         const Replica *replica = &plan->replicas[r];
         if (!pipeline_load(engine->pipelines[r], replica, engine->weights, reporter, error))
             return false;
-        engine->runners[r] = runner_create(engine->pipelines[r], &replica->limits, error);
-        if (!engine->runners[r])
-            return false;
     }
-    return true;
+    return start_runners(engine, error);
 }
 
 LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
@@ -74,7 +92,8 @@ LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
     if (!engine)
         return publish_error(&error, published);
     engine->raw = options_flag(options, OPTION_RAW);
-    if (blueprint_open(&engine->blueprint, options, &reporter, &error) &&
+    if (open_trace(engine, options->texts[OPTION_TRACE], &error) &&
+        blueprint_open(&engine->blueprint, options, &reporter, &error) &&
         blueprint_plan(&engine->blueprint, options, false, &error) &&
         codec_open(&engine->codec, &engine->blueprint, options, &error) &&
         apply_languages(engine, &error) && choose_seed(engine, options, &error) &&
@@ -91,12 +110,19 @@ void layerspan_engine_destroy(LayerspanEngine *engine) {
         runner_destroy(engine->runners[r]);
         pipeline_destroy(engine->pipelines[r]);
     }
+    trace_destroy(engine->trace);
     weight_source_destroy(engine->weights);
     if (engine->checkpoint)
         checkpoint_close(engine->checkpoint);
     codec_close(&engine->codec);
     blueprint_close(&engine->blueprint);
     free(engine);
+}
+
+bool layerspan_engine_finish_trace(LayerspanEngine *engine, LayerspanError *published) {
+    Error error;
+    return !engine->trace || trace_finish(engine->trace, &error) ||
+           publish_error(&error, published);
 }
 
 size_t layerspan_engine_queue_length(const LayerspanEngine *engine) {

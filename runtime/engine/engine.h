@@ -13,6 +13,7 @@ typedef struct LayerspanEngine {
     WeightSource *weights;
     Pipeline *pipelines[MAX_STAGES]; /* one for each replica */
     Runner *runners[MAX_STAGES];
+    Trace *trace; /* NULL unless asked for */
     bool raw;
     uint64_t seed;
     atomic_uint_fast64_t jobs_created;

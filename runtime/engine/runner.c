@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "runtime/schedule/scheduler.h"
 
@@ -29,8 +30,10 @@ static void release_ended(Runner *runner) {
 /* Starts one step, or else commits one, or else sleeps. The lock is dropped for the slow parts. */
 static bool take_turn(Runner *runner, Error *error) {
     Pipeline *pipeline = runner->pipeline;
+    int64_t start_ns = clock_ns();
     if (scheduler_next_step(runner->scheduler, pipeline_next_step(pipeline))) {
         pthread_mutex_unlock(&runner->lock);
+        pipeline_trace_turn(pipeline, "schedule", start_ns);
         bool ok = pipeline_submit(pipeline, error);
         pthread_mutex_lock(&runner->lock);
         return ok;
@@ -44,7 +47,9 @@ static bool take_turn(Runner *runner, Error *error) {
     pthread_mutex_lock(&runner->lock);
     if (!candidates)
         return false;
+    start_ns = clock_ns();
     scheduler_commit(runner->scheduler, candidates);
+    pipeline_trace_turn(pipeline, "search", start_ns);
     release_ended(runner);
     return true;
 }

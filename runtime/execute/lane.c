@@ -64,7 +64,8 @@ static bool deliver(const Lane *lane, const Arena *arena, Error *error) {
 
 /* The stream is copied through a mailbox so that the next step can arrive, and the last one leave,
  * while this one computes, and so that one graph serves every lane. */
-bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric, Error *error) {
+bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric,
+                Timeline *timeline, Error *error) {
     const Arena *arena = &stages[stage].arena;
     Pass pass = lane->step->pass;
     if (!layers_take_part(arena->program, arena->layers, pass))
@@ -77,12 +78,16 @@ bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric
     void *stream = arena_region(arena, arena->layout.buffers[BUFFER_STREAM]);
     void *mailbox = arena_region(arena, layout_mailbox(&arena->layout, lane->index));
 
+    if (!timeline_mark(timeline, lane->index, stage, MARK_FREE, error))
+        return false;
     bool arrived = previous == NO_STAGE
                        ? backend->upload(device, stream, lane->stream, bytes, error)
                        : fabric_receive(fabric, (PlanLink){previous, stage}, lane->index, mailbox,
                                         bytes, error) &&
                              backend->copy(device, stream, mailbox, bytes, error);
-    if (!arrived || !stage_run(&stages[stage], lane->step, error))
+    if (!arrived || !timeline_mark(timeline, lane->index, stage, MARK_ARRIVED, error) ||
+        !stage_run(&stages[stage], lane->step, error) ||
+        !timeline_mark(timeline, lane->index, stage, MARK_COMPUTED, error))
         return false;
     if (next == NO_STAGE)
         return deliver(lane, arena, error);

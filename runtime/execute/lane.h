@@ -2,8 +2,8 @@
  * copy from and to; each stage also has a mailbox for it. */
 #pragma once
 
-#include "runtime/execute/fabric.h"
 #include "runtime/execute/stage.h"
+#include "runtime/execute/timeline.h"
 
 typedef struct {
     int index;
@@ -23,7 +23,8 @@ void lane_close(Lane *lane);
 
 /* Queues one stage's part of the lane's step: take the stream in, compute, pass it on. Stages off
  * the step's route do nothing. Called by the stage's thread. */
-bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric, Error *error);
+bool lane_visit(const Lane *lane, const Stage *stages, int stage, Fabric *fabric,
+                Timeline *timeline, Error *error);
 
 /* Once every stage has been visited, waits up to timeout_ms for the step to finish. */
 bool lane_wait(const Lane *lane, int timeout_ms, bool *finished, Error *error);

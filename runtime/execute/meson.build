@@ -1,4 +1,5 @@
 execute = declare_dependency(
   link_with: static_library('execute', 'arena.c', 'dispatch.c', 'embedder.c', 'fabric.c', 'lane.c',
-    'pipeline.c', 'stage.c', 'weight_source.c', dependencies: [plan, checkpoint, transport]),
+    'pipeline.c', 'stage.c', 'timeline.c', 'trace.c', 'weight_source.c',
+    dependencies: [plan, checkpoint, transport]),
   dependencies: [plan, checkpoint, transport])

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "runtime/execute/embedder.h"
 #include "runtime/execute/lane.h"
@@ -25,6 +26,7 @@ struct Pipeline {
     const WeightSource *weights;
     Fabric fabric;
     Embedder *embedder;
+    Timeline *timeline; /* NULL unless tracing */
     Stage stages[MAX_STAGES];
     Lane lanes[MAX_STAGES + 1];
     Worker workers[MAX_STAGES];
@@ -67,7 +69,7 @@ static bool run_task(Worker *worker, uint64_t task, Error *error) {
         if (replica->stages[s].worker != worker->index)
             continue;
         bool ok = task ? lane_visit(lane_of(pipeline, task - 1), pipeline->stages, s,
-                                    &pipeline->fabric, error)
+                                    &pipeline->fabric, pipeline->timeline, error)
                        : stage_open(&pipeline->stages[s], pipeline->fabric.devices[worker->index],
                                     pipeline->program, replica, s, pipeline->weights,
                                     &pipeline->progress, error);
@@ -161,6 +163,7 @@ void pipeline_destroy(Pipeline *pipeline) {
         stage_close(&pipeline->stages[i]);
     for (size_t i = 0; i < COUNT_OF(pipeline->lanes); i++)
         lane_close(&pipeline->lanes[i]);
+    timeline_destroy(pipeline->timeline);
     fabric_close(&pipeline->fabric);
     embedder_destroy(pipeline->embedder);
     free(pipeline);
@@ -236,18 +239,35 @@ bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSourc
     return true;
 }
 
+bool pipeline_trace(Pipeline *pipeline, const Machine *machine, Trace *trace, int replica,
+                    Error *error) {
+    pipeline->timeline = timeline_create(trace, replica, pipeline->program, machine,
+                                         pipeline->replica, &pipeline->fabric, error);
+    return pipeline->timeline;
+}
+
+void pipeline_trace_turn(Pipeline *pipeline, const char *name, int64_t start_ns) {
+    timeline_write_turn(pipeline->timeline, name, start_ns);
+}
+
+const Arena *pipeline_arena(const Pipeline *pipeline, int stage) {
+    return &pipeline->stages[stage].arena;
+}
+
 Step *pipeline_next_step(Pipeline *pipeline) {
     return lane_of(pipeline, pipeline->submitted)->step;
 }
 
 bool pipeline_submit(Pipeline *pipeline, Error *error) {
     Lane *lane = lane_of(pipeline, pipeline->submitted);
+    int64_t start_ns = clock_ns();
     if (lane->step->pass == PASS_CROSS)
         memmove(lane->stream, lane_of(pipeline, pipeline->collected - 1)->stream,
                 layout_stream_bytes(pipeline->program, lane->step->rows));
     else if (!embedder_run(pipeline->embedder, &pipeline->replica->limits, lane->step, lane->stream,
                            error))
         return fail(pipeline, error);
+    pipeline_trace_turn(pipeline, "embed", start_ns);
     pthread_mutex_lock(&pipeline->lock);
     pipeline->submitted++;
     pthread_cond_broadcast(&pipeline->work_added);
@@ -270,6 +290,10 @@ const Candidate *pipeline_wait(Pipeline *pipeline, Error *error) {
             fail(pipeline, error);
             return NULL;
         }
+    }
+    if (!timeline_write_step(pipeline->timeline, lane->index, lane->step, error)) {
+        fail(pipeline, error);
+        return NULL;
     }
     pipeline->collected++;
     return lane->candidates;

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/report.h"
-#include "runtime/execute/weight_source.h"
-#include "runtime/plan/replica.h"
+#include "runtime/execute/arena.h"
+#include "runtime/execute/trace.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -23,6 +23,16 @@ void pipeline_note_fallbacks(Pipeline *const *pipelines, int count, const Report
  * outlive the pipeline. */
 bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
                    const Reporter *reporter, Error *error);
+
+/* Between loading and the first step: writes all later steps to the trace, which must have been
+ * started and must outlive the pipeline. `replica` is its number in the plan. */
+bool pipeline_trace(Pipeline *pipeline, const Machine *machine, Trace *trace, int replica,
+                    Error *error);
+/* If tracing, adds the caller's own work from `start_ns` of clock_ns until now. */
+void pipeline_trace_turn(Pipeline *pipeline, const char *name, int64_t start_ns);
+
+/* A loaded stage's memory, to be looked at while no step is in flight. */
+const Arena *pipeline_arena(const Pipeline *pipeline, int stage);
 
 /* The message to fill for the next submission, which is free while fewer than Limits.lanes steps
  * are in flight. A PASS_CROSS step takes its rows from the step that was last waited for. */

@@ -122,6 +122,10 @@ LayerspanEngine *layerspan_engine_create(const LayerspanOptions *options,
 /* Destroy its jobs first. */
 void layerspan_engine_destroy(LayerspanEngine *engine);
 
+/* Completes the file of the "trace" option, as destroying the engine would, and says whether all of
+ * it was written. A failed write never affects jobs. */
+bool layerspan_engine_finish_trace(LayerspanEngine *engine, LayerspanError *error);
+
 /* How many started jobs keep the engine busy. The plan's host memory allows for this many. */
 size_t layerspan_engine_queue_length(const LayerspanEngine *engine);
 

@@ -79,6 +79,7 @@ void write_counters() {
         {"transfers", counters.transfers},
         {"communicators", counters.communicators},
         {"allocations", counters.allocations},
+        {"timed_events", counters.timed_events},
         {"pageable_copies", counters.pageable_copies},
         {"violations", counters.violations},
         {"live_allocations", live_allocations()},

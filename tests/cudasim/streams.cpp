@@ -3,11 +3,15 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
+
 struct CUevent_st {
     bool alive;
     cudasim::Gpu *gpu;
     cudasim::Mark mark;
     bool awaited; /* the host has seen the latest record complete */
+    bool timed;
+    int64_t reached_ns; /* when the host ran the latest record, if timed */
 };
 
 namespace cudasim {
@@ -94,10 +98,12 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     return call(__func__, [&] {
-        require(flags & cudaEventDisableTiming, "the simulation gives no timings");
+        require(flags == cudaEventDefault || flags == cudaEventDisableTiming,
+                "other flags are not simulated");
         Gpu &gpu = current_gpu();
         *event = create_handle<CUevent_st>();
         (*event)->gpu = &gpu;
+        (*event)->timed = flags == cudaEventDefault;
     });
 }
 
@@ -108,7 +114,12 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return call(__func__, [&] {
         require_not_capturing(use_stream(stream));
-        use_event(event).mark = mark_end(*stream);
+        if (use_event(event).timed) {
+            submit(
+                *stream, [event] { event->reached_ns = clock_ns(); }, false);
+            machine().counters.timed_events++;
+        }
+        event->mark = mark_end(*stream);
         event->awaited = false;
     });
 }
@@ -123,6 +134,17 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
         event->awaited = reached;
     });
     return result == cudaSuccess && !reached ? cudaErrorNotReady : result;
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) {
+    return call(__func__, [&] {
+        for (cudaEvent_t event : {start, end}) {
+            require(use_event(event).timed && event->mark.stream,
+                    "the event has no timing, or was never recorded");
+            require(event->mark.reached(), "the event has not been reached");
+        }
+        *ms = (float)((double)(end->reached_ns - start->reached_ns) * 1e-6);
+    });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
