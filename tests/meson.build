@@ -10,6 +10,7 @@ subdir('partition')
 subdir('decode')
 subdir('schedule')
 subdir('plan')
+subdir('execute')
 subdir('engine')
 
 python = find_program('python3')

@@ -1,0 +1,13 @@
+if build_cudasim
+  execute_tests = {
+    'memory': executable('test_memory', 'test_memory.c', 'census.c',
+      dependencies: [engine, test_scratch], link_language: 'cpp'),
+    'numa': executable('test_numa', 'test_numa.c', '../engine/fixture.c',
+      link_args: '-Wl,--wrap=topology_bind_near,--wrap=topology_unbind',
+      dependencies: [engine, test_support], link_language: 'cpp'),
+  }
+  foreach name, program : execute_tests
+    test(name, program, env: {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()},
+      depends: cudasim_module, suite: 'sim', timeout: 900)
+  endforeach
+endif
