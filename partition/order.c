@@ -70,9 +70,9 @@ static void trace_back(const Search *search, unsigned used, int last, PartitionO
     }
 }
 
-bool partition_order(const PartitionHost *hosts, int host_count, int layer_count,
-                     const double *link_seconds, int most_hosts, double limit_seconds,
-                     PartitionOrder *order, Error *error) {
+bool partition_order_between(const PartitionHost *hosts, int host_count, int layer_count,
+                             const double *link_seconds, int fewest_hosts, int most_hosts,
+                             double limit_seconds, PartitionOrder *order, Error *error) {
     assert(host_count <= MAX_ORDERED_HOSTS && layer_count <= INT16_MAX);
     AUTO_FREE State *states =
         memory_alloc((size_t)host_count << host_count, (layer_count + 1) * sizeof(State), error);
@@ -86,7 +86,8 @@ bool partition_order(const PartitionHost *hosts, int host_count, int layer_count
                 if (used >> next & 1)
                     continue;
                 append_host(&search, used, next);
-                if (row_of(&search, used | 1u << next, next)[layer_count].reached) {
+                if (size + 1 >= fewest_hosts &&
+                    row_of(&search, used | 1u << next, next)[layer_count].reached) {
                     trace_back(&search, used | 1u << next, next, order);
                     search.limit_seconds = order->seconds;
                 }
@@ -94,4 +95,11 @@ bool partition_order(const PartitionHost *hosts, int host_count, int layer_count
         }
     }
     return true;
+}
+
+bool partition_order(const PartitionHost *hosts, int host_count, int layer_count,
+                     const double *link_seconds, int most_hosts, double limit_seconds,
+                     PartitionOrder *order, Error *error) {
+    return partition_order_between(hosts, host_count, layer_count, link_seconds, 1, most_hosts,
+                                   limit_seconds, order, error);
 }

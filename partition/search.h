@@ -49,6 +49,11 @@ bool partition_order(const PartitionHost *hosts, int host_count, int layer_count
                      const double *link_seconds, int most_hosts, double limit_seconds,
                      PartitionOrder *order, Error *error);
 
+/* The same, among orders of at least `fewest_hosts`. */
+bool partition_order_between(const PartitionHost *hosts, int host_count, int layer_count,
+                             const double *link_seconds, int fewest_hosts, int most_hosts,
+                             double limit_seconds, PartitionOrder *order, Error *error);
+
 /* Cuts two chains, layers 0..border and border..layer_count, separately over the hosts in their
  * order, for the least sum of their two bottlenecks. Each host is one stage and may get nothing.
  * ends[h] are the ends of its two runs. *seconds is INFINITY if nothing below `limit_seconds` fits.

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/device.h"
 
-enum { OLDEST_CAPABILITY = 75, FIRST_BF16_CAPABILITY = 80 };
+enum { FIRST_BF16_CAPABILITY = 80 };
 
 bool cuda_count_gpus(int *count, Error *error) {
     *count = 0;

@@ -3,6 +3,8 @@
 
 #include "kernels/backend.h"
 
+enum { OLDEST_CAPABILITY = 75 };
+
 bool cuda_count_gpus(int *count, Error *error);
 
 /* Refuses a GPU that is too old. Otherwise makes it current, which creates its context: free_bytes

@@ -23,7 +23,10 @@ static bool is_input(const struct stat *file, const Input *input) {
 }
 
 int output_prepare(Output *output, const LayerspanOptions *options, const Input *input) {
-    const char *path = layerspan_options_get(options, "output");
+    return output_prepare_path(output, layerspan_options_get(options, "output"), input);
+}
+
+int output_prepare_path(Output *output, const char *path, const Input *input) {
     bool is_standard = !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
     *output = is_standard ? (Output){stdout, "standard output"} : (Output){.name = path};
     struct stat file;

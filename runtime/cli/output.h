@@ -18,6 +18,7 @@ typedef struct {
  * These return an exit status, and have said why if that is not 0. output_close is due in any case.
  */
 int output_prepare(Output *output, const LayerspanOptions *options, const Input *input);
+int output_prepare_path(Output *output, const char *path, const Input *input);
 int output_open(Output *output);
 
 /* Hands on what has been written, for a reader who is waiting. */

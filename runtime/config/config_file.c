@@ -1,46 +1,20 @@
 /* Reads a libconfig deployment into options. */
-#include <libconfig.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "runtime/config/device_list.h"
+#include "runtime/config/reader.h"
 
-enum { MAX_FILE_BYTES = 1 << 20 };
-
-typedef struct {
-    const char *path;
-    Options *options;
-    Error *error;
-} Reader;
-
-/* Puts the setting's place and key before the error. */
-static bool fail_at(const Reader *reader, const config_setting_t *setting, const char *key) {
-    const char *included = config_setting_source_file(setting);
-    return error_wrap(reader->error, "%s:%u: %s", included ? included : reader->path,
-                      config_setting_source_line(setting), key);
-}
-
-static bool wrong_type(const Reader *reader, const config_setting_t *setting, const char *key,
-                       const char *wanted) {
-    error_format(reader->error, STATUS_INVALID, "must be %s", wanted);
-    return fail_at(reader, setting, key);
-}
-
-static bool unknown_key(const Reader *reader, const config_setting_t *setting, const char *key,
-                        const char *nearest) {
-    error_format(reader->error, STATUS_INVALID, "unknown key; did you mean \"%s\"?", nearest);
-    return fail_at(reader, setting, key);
-}
-
-enum { KEY_ID, KEY_CARD, KEY_MEMORY, KEY_LAYERS, KEY_REQUESTS, DEVICE_KEYS };
+enum { KEY_ID, KEY_THREADS, KEY_CARD, KEY_MEMORY, KEY_LAYERS, KEY_REQUESTS, DEVICE_KEYS };
 
 /* In the order of the syntax of --devices, with the marks that it puts around each. */
 static const struct {
     const char *name, *before, *after, *wanted;
 } device_keys[DEVICE_KEYS] = {
     {"id", "", "", "a string in quotes"},
+    {"threads", "*", "", "a whole number"},
     {"card", "@", "", "a string in quotes"},
     {"memory", "=", "", "a string in quotes"},
     {"layers", "[", "]", "a string, or one string for each stage in square brackets"},
@@ -48,23 +22,19 @@ static const struct {
 };
 
 static bool check_device_keys(const Reader *reader, const config_setting_t *entry) {
-    for (int i = 0; i < config_setting_length(entry); i++) {
-        const config_setting_t *member = config_setting_get_elem(entry, i);
-        Suggestion suggestion = {config_setting_name(member)};
-        for (int key = 0; key < DEVICE_KEYS; key++)
-            suggest_offer(&suggestion, device_keys[key].name);
-        if (strcmp(suggestion.typed, suggestion.nearest) != 0)
-            return unknown_key(reader, member, suggestion.typed, suggestion.nearest);
-    }
-    return true;
+    const char *names[DEVICE_KEYS];
+    for (int key = 0; key < DEVICE_KEYS; key++)
+        names[key] = device_keys[key].name;
+    return reader_check_keys(reader, entry, names, DEVICE_KEYS);
 }
 
 static bool print_device_key(FILE *text, const config_setting_t *entry, int key,
                              const config_setting_t *member) {
-    if (key == KEY_REQUESTS) {
-        fprintf(text, "%d", config_setting_get_int(member));
+    if (key == KEY_REQUESTS || key == KEY_THREADS) {
+        fprintf(text, "%s%d", device_keys[key].before, config_setting_get_int(member));
         return config_setting_type(member) == CONFIG_TYPE_INT &&
-               config_setting_get_member(entry, device_keys[KEY_LAYERS].name);
+               (key == KEY_THREADS ||
+                config_setting_get_member(entry, device_keys[KEY_LAYERS].name));
     }
     bool several =
         key == KEY_LAYERS && (config_setting_is_array(member) || config_setting_is_list(member));
@@ -88,11 +58,13 @@ static bool print_device(const Reader *reader, const config_setting_t *entry, FI
     if (config_setting_is_group(entry) && !check_device_keys(reader, entry))
         return false;
     if (!config_setting_get_member(entry, "id"))
-        return wrong_type(reader, entry, "devices", "a list of entries like { id = \"cuda:0\"; }");
+        return reader_wrong_type(reader, entry, "devices",
+                                 "a list of entries like { id = \"cuda:0\"; }");
     for (int key = 0; key < DEVICE_KEYS; key++) {
         const config_setting_t *member = config_setting_get_member(entry, device_keys[key].name);
         if (member && !print_device_key(text, entry, key, member))
-            return wrong_type(reader, member, device_keys[key].name, device_keys[key].wanted);
+            return reader_wrong_type(reader, member, device_keys[key].name,
+                                     device_keys[key].wanted);
     }
     return true;
 }
@@ -106,8 +78,8 @@ static char *device_text(const Reader *reader, const config_setting_t *entry) {
     bool printed = !stream || print_device(reader, entry, stream);
     if (!stream || fclose(stream))
         error_format(reader->error, STATUS_FAILED, "out of host memory");
-    else if (printed &&
-             (device_list_parse(text, &parsed, reader->error) || fail_at(reader, entry, "devices")))
+    else if (printed && (device_list_parse(text, &parsed, reader->error) ||
+                         reader_fail_at(reader, entry, "devices")))
         return text;
     free(text);
     return NULL;
@@ -148,14 +120,14 @@ static char *value_text(const Reader *reader, const config_setting_t *setting,
         return memory_printf(reader->error, "%s", config_setting_get_string(setting));
     if ((type == CONFIG_TYPE_LIST || type == CONFIG_TYPE_ARRAY) && kind == VALUE_DEVICES)
         return device_list_text(reader, setting);
-    wrong_type(reader, setting, spec->key, wanted[kind]);
+    reader_wrong_type(reader, setting, spec->key, wanted[kind]);
     return NULL;
 }
 
 static bool read_option(const Reader *reader, const config_setting_t *setting, OptionId id) {
     AUTO_FREE char *text = value_text(reader, setting, &option_table[id]);
     return text && (options_set(reader->options, id, text, reader->error) ||
-                    fail_at(reader, setting, option_table[id].key));
+                    reader_fail_at(reader, setting, option_table[id].key));
 }
 
 static bool read_group(const Reader *reader, const config_setting_t *group, const char *prefix);
@@ -178,7 +150,7 @@ static bool read_setting(const Reader *reader, const config_setting_t *setting,
         if (strncmp(known, section, strlen(section)) == 0)
             return config_setting_is_group(setting)
                        ? read_group(reader, setting, section)
-                       : wrong_type(reader, setting, key, "a group in braces");
+                       : reader_wrong_type(reader, setting, key, "a group in braces");
         const char *name = strchr(known, '.') ? strchr(known, '.') + 1 : known;
         suggest_offer(&by_path, known);
         suggest_offer(&by_name, name);
@@ -189,8 +161,8 @@ static bool read_setting(const Reader *reader, const config_setting_t *setting,
         /* A mistyped section is best recognised together with its first member. */
         return read_setting(reader, config_setting_get_elem(setting, 0), section);
     }
-    return unknown_key(reader, setting, key,
-                       by_name.distance < by_path.distance ? nearest : by_path.nearest);
+    return reader_unknown_key(reader, setting, key,
+                              by_name.distance < by_path.distance ? nearest : by_path.nearest);
 }
 
 static bool read_group(const Reader *reader, const config_setting_t *group, const char *prefix) {
@@ -200,42 +172,12 @@ static bool read_group(const Reader *reader, const config_setting_t *group, cons
     return true;
 }
 
-static char *read_text(const char *path, Error *error) {
-    char *text = memory_alloc(MAX_FILE_BYTES + 1, 1, error);
-    if (!text)
-        return NULL;
-    FILE *file = fopen(path, "re");
-    size_t length = file ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
-    bool ok = false;
-    if (!file || ferror(file))
-        error_format(error, STATUS_INVALID, "cannot read %s: %m", path);
-    else if (length == MAX_FILE_BYTES)
-        error_format(error, STATUS_INVALID, "%s: a config file must be under 1 MiB", path);
-    else if (strlen(text) != length)
-        error_format(error, STATUS_INVALID, "%s holds NUL bytes; save it as UTF-8", path);
-    else
-        ok = true;
-    if (file)
-        fclose(file);
-    if (ok)
-        return text;
-    free(text);
-    return NULL;
-}
-
 bool options_read_file(Options *options, const char *path, Error *error) {
-    AUTO_FREE char *text = read_text(path, error);
-    if (!text)
-        return false;
     Options from_file = {0};
     Reader reader = {path, &from_file, error};
     config_t config;
-    config_init(&config);
-    size_t byte_order_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    bool ok = config_read_string(&config, text + byte_order_mark)
-                  ? read_group(&reader, config_root_setting(&config), "")
-                  : error_set(error, STATUS_INVALID, "%s:%d: %s", path, config_error_line(&config),
-                              config_error_text(&config));
+    bool ok =
+        reader_parse(&reader, &config) && read_group(&reader, config_root_setting(&config), "");
     config_destroy(&config);
     for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
         if (options->texts[id])

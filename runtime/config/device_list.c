@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "partition/cards.h"
+#include "partition/topology.h"
 
 static const struct {
     const char *name;
@@ -19,19 +20,42 @@ static char *trim(char *text) {
     return text + strspn(text, " ");
 }
 
-static bool parse_size(char *text, size_t *bytes, Error *error) {
+bool size_parse(const char *text, size_t least_bytes, size_t *bytes, Error *error) {
     char *unit;
     double amount = strtod(text, &unit);
+    bool unit_follows_number = unit != text;
     unit += strspn(unit, " ");
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         double size = amount * units[i].bytes;
-        if (strcasecmp(unit, units[i].name) == 0 && size >= 1 && size <= 0x1p50) {
+        if (strcasecmp(unit, units[i].name) == 0 && unit_follows_number &&
+            size >= (double)least_bytes && size <= 0x1p50) {
             *bytes = (size_t)size;
             return true;
         }
     }
     return error_set(error, STATUS_INVALID,
                      "\"%s\" is not a size; give a positive number and a unit, as in 14GiB", text);
+}
+
+SizeText size_exact_text(size_t bytes) {
+    size_t best = 0;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (bytes % (size_t)units[i].bytes == 0 && units[i].bytes > units[best].bytes)
+            best = i;
+    SizeText result;
+    snprintf(result.text, sizeof result.text, "%zu%s", bytes / (size_t)units[best].bytes,
+             units[best].name);
+    return result;
+}
+
+static bool parse_threads(const char *name, char *text, DeviceChoice *choice, Error *error) {
+    char *end;
+    long threads = strtol(text, &end, 10);
+    choice->threads = (int)threads;
+    return (strcasecmp(name, "cpu") == 0 && !*trim(end) && threads >= 1 &&
+            threads <= MAX_THREADS) ||
+           error_set(error, STATUS_INVALID, "only cpu takes a number of threads, from 1 to %d",
+                     MAX_THREADS);
 }
 
 /* What follows the opening bracket. */
@@ -51,11 +75,14 @@ static bool parse_placement(char *text, DeviceChoice *choice, Error *error) {
 }
 
 static bool parse_choice(char *text, DeviceChoice *choice, Error *error) {
-    char *cap = strsep(&text, "["), *card = strsep(&cap, "="), *name = trim(strsep(&card, "@"));
+    char *cap = strsep(&text, "["), *card = strsep(&cap, "="), *threads = strsep(&card, "@");
+    char *name = trim(strsep(&threads, "*"));
     *choice = (DeviceChoice){.is_gpu = true, .index = NO_GPU_INDEX};
     if (text && !parse_placement(text, choice, error))
         return false;
-    if (cap && !parse_size(trim(cap), &choice->cap_bytes, error))
+    if (threads && !parse_threads(name, threads, choice, error))
+        return false;
+    if (cap && !size_parse(trim(cap), 1, &choice->cap_bytes, error))
         return false;
     if (strcasecmp(name, "cpu") == 0) {
         choice->is_gpu = false;

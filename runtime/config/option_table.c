@@ -67,6 +67,16 @@ const OptionSpec option_table[OPTION_COUNT] = {
                       "sample among the likeliest tokens that hold this probability"},
     [OPTION_SEED] = {"seed", 0, "decoding.seed", VALUE_WHOLE, "N", 0, 9007199254740991.0, PLANS,
                      "makes sampling repeatable; default: a fresh one"},
+    [OPTION_COSTS] = {"costs", 0, NULL, VALUE_TEXT, "FILE", 0, 0, "plan",
+                      "plan any model, from a table of its layers' costs"},
+    [OPTION_BATCH] =
+        {"batch", 0, NULL, VALUE_WHOLE, "N", 1, 1 << 30, "plan",
+         "with --costs, the fastest stages that hold N items; default: the most items"},
+    [OPTION_DEVICE_MAP] = {"device-map", 0, NULL, VALUE_FLAG, NULL, 0, 0, "plan",
+                           "print a device_map for Accelerate instead"},
+    [OPTION_SAVE] = {"save", 0, NULL, VALUE_TEXT, "FILE", 0, 0, "plan",
+                     "also write the plan as a config, to replay with -c"},
+    [OPTION_SVG] = {"svg", 0, NULL, VALUE_TEXT, "FILE", 0, 0, "plan", "also draw the plan"},
     [OPTION_FULL] = {"full", 0, NULL, VALUE_FLAG, NULL, 0, 0, "doctor",
                      "also check every kernel variant at real sizes"},
     /* Part of a deployment file, though no command listens yet. */

@@ -1,4 +1,4 @@
-engine_dependencies = [execute, kernel_check, dependency('icu-uc', include_type: 'system')]
+engine_dependencies = [execute, report, kernel_check, dependency('icu-uc', include_type: 'system')]
 engine = declare_dependency(
   link_with: static_library('engine', 'blueprint.c', 'codec.c', 'doctor.c', 'engine.c', 'job.c',
     'public_options.c', 'public_plan.c', 'runner.c',

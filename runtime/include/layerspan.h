@@ -73,9 +73,26 @@ const char *layerspan_options_get(const LayerspanOptions *options, const char *n
 
 /* Planning and checking. */
 
-/* The plan as text, or with the "json" option as JSON. It needs no weights. The caller frees it. */
-char *layerspan_plan(const LayerspanOptions *options, const LayerspanProgress *progress,
-                     LayerspanError *error);
+typedef struct LayerspanPlan LayerspanPlan;
+
+typedef enum {
+    LAYERSPAN_PLAN_TEXT,
+    LAYERSPAN_PLAN_COLOUR_TEXT, /* with a terminal's escape sequences */
+    LAYERSPAN_PLAN_JSON,
+    LAYERSPAN_PLAN_SVG,
+    LAYERSPAN_PLAN_CONFIG,     /* replays the plan as the "config" option; not for a cost table */
+    LAYERSPAN_PLAN_DEVICE_MAP, /* JSON, for Accelerate */
+} LayerspanPlanFormat;
+
+/* Plans the model, which needs no weights, or else the table of the "costs" option. The options
+ * must outlive the plan. */
+LayerspanPlan *layerspan_plan_create(const LayerspanOptions *options,
+                                     const LayerspanProgress *progress, LayerspanError *error);
+void layerspan_plan_destroy(LayerspanPlan *plan);
+
+/* UTF-8 that ends with a line feed. The caller frees it. */
+char *layerspan_plan_render(const LayerspanPlan *plan, LayerspanPlanFormat format,
+                            const LayerspanProgress *progress, LayerspanError *error);
 
 typedef struct {
     const char *subject; /* a device or a link */

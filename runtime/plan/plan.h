@@ -37,7 +37,3 @@ void plan_advise(const PlanInput *input, Error *error);
 /* Once devices and links are up, measures what they really took, and shrinks batches and caches if
  * too little is left. Layers, workers, links and their sizes stay the same. */
 bool plan_revise(const PlanInput *input, Plan *plan, Error *error);
-
-/* The caller frees these. */
-char *plan_as_json(const PlanInput *input, const Plan *plan, Error *error);
-char *plan_as_text(const PlanInput *input, const Plan *plan, Error *error);

@@ -11,10 +11,20 @@ Rates site_rates(const Machine *machine, const Place *place, int threads) {
                    place->rates.op_seconds};
 }
 
+static int asked_threads(const Place *place) {
+    return place->choice ? place->choice->threads : 0;
+}
+
 /* CPU places run side by side on their own cores, unless there are too few threads for that. */
 static void share_threads(Site *site, int cpu_places) {
     const Machine *machine = site->input.machine;
-    int teams = machine->threads >= cpu_places ? cpu_places : 1, team = 0;
+    int spare = machine->threads, equals = cpu_places;
+    for (int p = 0, seen = 0; p < machine->place_count && seen < cpu_places; p++) {
+        seen += !machine->places[p].is_gpu;
+        spare -= asked_threads(&machine->places[p]);
+        equals -= asked_threads(&machine->places[p]) > 0;
+    }
+    int teams = spare >= equals ? cpu_places : 1, team = 0, equal = 0, first = 0;
     for (int p = 0; p < machine->place_count; p++) {
         const Place *place = &machine->places[p];
         Share *share = &site->shares[p];
@@ -25,10 +35,15 @@ static void share_threads(Site *site, int cpu_places) {
             share->device++;
         if (place->is_gpu || !share->active)
             continue;
-        int index = team++ % teams, first = machine->threads * index / teams;
-        share->threads = machine->threads * (index + 1) / teams - first;
+        team++;
+        share->threads = spare < equals ? machine->threads : asked_threads(place);
+        if (!share->threads) {
+            share->threads = spare * (equal + 1) / equals - spare * equal / equals;
+            equal++;
+        }
         share->first_core = machine_pins_threads(machine) ? first : NOT_PINNED;
         share->rates = site_rates(machine, place, share->threads);
+        first += teams > 1 ? share->threads : 0;
     }
 }
 

@@ -44,7 +44,7 @@ struct Family {
     Description defaults;
     const ConfigKey *keys; /* ends with a NULL name */
 
-    const char *optional_prefix; /* that some checkpoints put before tensor names */
+    const char *optional_prefix; /* before all names but the head's; some checkpoints lack it */
     StackNames encoder, decoder;
     const LayerNames *layer;
     bool transposed; /* layers store [inputs][outputs] */

@@ -1,0 +1,179 @@
+#include "runtime/report/facts.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "kernels/cuda/gpus.h"
+#include "runtime/report/page.h"
+
+static __attribute__((format(printf, 1, 2))) Phrase phrase(const char *format, ...) {
+    Phrase result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static Phrase rate(double tokens_per_second) {
+    return phrase("%.*f tokens/s", tokens_per_second < 10, tokens_per_second);
+}
+
+Phrase facts_headline(const View *view) {
+    int stages = view->replicas[0].stage_count;
+    Phrase kind = view->replica_count > 1 ? phrase("%d replicas", view->replica_count)
+                  : stages > 1            ? phrase("a pipeline of %d stages", stages)
+                                          : phrase("one stage");
+    if (view->table_plan)
+        return phrase("%s: %s", view->title, kind.text);
+    return phrase("%s in %s: %s", view->title, dtype_name(view->dtype), kind.text);
+}
+
+Phrase facts_replica(const View *view, int replica) {
+    const ViewReplica *own = &view->replicas[replica];
+    return phrase("replica %d: %d request%s at once, %s predicted", replica, own->requests,
+                  plural(own->requests), rate(own->tokens_per_second).text);
+}
+
+Phrase facts_stage(const View *view, const ViewReplica *replica, int stage) {
+    const ViewStage *own = &replica->stages[stage];
+    const ViewDevice *device = &view->devices[own->device];
+    const Place *place = device->place;
+    Phrase detail = {""}, share = {""};
+    if (own->threads)
+        detail = phrase(" (%d thread%s, %s)", own->threads, plural(own->threads),
+                        dtype_name(place->dtype));
+    else if (place->index != NO_GPU_INDEX)
+        detail = phrase(" (%s%s)", place->assumed ? "assumed " : "", place->gpu.name);
+    if (replica->stage_count > 1)
+        share = phrase(": %.0f%% of the work, predicted", 100 * own->time_share);
+    return phrase("stage %d on %s%s%s", stage, device->label, detail.text, share.text);
+}
+
+Phrase facts_memory(const ViewMemory *memory) {
+    return phrase("%s of %s", size_text(view_total_bytes(memory)).text,
+                  size_text(memory->capacity_bytes).text);
+}
+
+typedef struct {
+    const View *view;
+    FILE *out;
+    int columns;
+    const char *label; /* of the last line */
+} Summary;
+
+static __attribute__((format(printf, 3, 4))) void say(Summary *summary, const char *label,
+                                                      const char *format, ...) {
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (const char *line = text; *line; line = page_next_line(line, summary->columns)) {
+        fprintf(summary->out, "%-*s%.*s\n", FACT_LABEL_COLUMNS,
+                strcmp(label, summary->label) ? label : "", page_line_bytes(line, summary->columns),
+                line);
+        summary->label = label;
+    }
+}
+
+static void say_links(Summary *summary, const ViewReplica *replica) {
+    const ViewDevice *devices = summary->view->devices;
+    for (const ViewLink *link = replica->links; link < replica->links + replica->link_count;
+         link++) {
+        const ViewDevice *from = &devices[replica->stages[link->from].device];
+        const ViewDevice *to = &devices[replica->stages[link->to].device];
+        if (from != to)
+            say(summary, "links", "%s to %s: %s%s, %.1f GB/s estimated", from->label, to->label,
+                link->by_nccl ? "NCCL over " : "copied through ", link->cost.kind,
+                link->cost.bytes_per_second / 1e9);
+    }
+}
+
+static void say_model(Summary *summary) {
+    const View *view = summary->view;
+    const Plan *plan = view->model_plan;
+    const Workload *workload = &view->replicas[0].workload;
+    int requests = 0;
+    for (int r = 0; r < view->replica_count; r++) {
+        requests += view->replicas[r].requests;
+        say_links(summary, &view->replicas[r]);
+    }
+    say(summary, "host", "%s besides the stages", size_text(plan->host_bytes).text);
+    say(summary, "at once", "up to %d request%s", requests, plural(requests));
+    double seconds = plan->latency_seconds;
+    Phrase latency =
+        seconds < 1 ? phrase("%.*f ms", seconds < 0.01, 1e3 * seconds) : phrase("%.1f s", seconds);
+    say(summary, "predicted", "%s under full load; %s for one request alone",
+        rate(plan->tokens_per_second).text, latency.text);
+    say(summary, "workload", "%d tokens in and %d out, with %d beam%s", workload->input_tokens,
+        workload->output_tokens, workload->beams, plural(workload->beams));
+}
+
+static void say_table(Summary *summary) {
+    const TablePlan *plan = summary->view->table_plan;
+    if (plan->max_batch == UNLIMITED_BATCH)
+        say(summary, "batch", "no limit: no layer has a memory_per_item");
+    else
+        say(summary, "batch", "up to %lld item%s", (long long)plan->max_batch,
+            plural(plan->max_batch));
+    if (!plan->orders_tried)
+        say(summary, "order", "as given: there are too many devices and layers to search");
+}
+
+static void say_rates(Summary *summary, RatesSource source) {
+    static const char *const wordings[RATES_COUNT] = {
+        [RATES_MEASURED] = "measured briefly on this machine",
+        [RATES_CARD] = "assumed from published figures, not measured",
+        [RATES_ESTIMATED] = "estimated, not measured",
+        [RATES_SIMULATED] = "simulated, so the times mean nothing",
+    };
+    const View *view = summary->view;
+    char names[MAX_STAGES * (sizeof view->devices->place->name + 2)] = "";
+    size_t used = 0;
+    for (const ViewDevice *device = view->devices; device < view->devices + view->device_count;
+         device++) {
+        bool wanted = device->rates == source;
+        for (const ViewDevice *earlier = view->devices; earlier < device; earlier++)
+            wanted &= strcmp(earlier->place->name, device->place->name) != 0;
+        if (wanted)
+            used += snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+                             device->place->name);
+    }
+    if (used)
+        say(summary, "rates", "%s: %s", names, wordings[source]);
+}
+
+static void say_caution(Summary *summary, const ViewDevice *device) {
+    const Place *place = device->place;
+    size_t free_bytes =
+        place->is_gpu ? place->gpu.free_bytes : summary->view->machine->host.available_bytes;
+    if (summary->view->model_plan && !device->runnable)
+        say(summary, "caution", "%s is sm_%d: it can be planned but not yet run, which needs sm_%d",
+            device->label, place->gpu.capability, OLDEST_CAPABILITY);
+    if (summary->view->table_plan && place->cap_bytes > free_bytes)
+        say(summary, "caution", "%s has only %s free, which is less than its cap", device->label,
+            size_text(free_bytes).text);
+}
+
+char *facts_summary(const View *view, int columns, Error *error) {
+    Page page;
+    if (!page_open(&page, error))
+        return NULL;
+    Summary summary = {view, page.out, columns, ""};
+    if (view->model_plan)
+        say_model(&summary);
+    else
+        say_table(&summary);
+    for (RatesSource source = 0; source < RATES_COUNT; source++)
+        say_rates(&summary, source);
+    say(&summary, "runner-up", "%s", view->runner_up);
+    for (int d = 0; d < view->device_count; d++)
+        if (view->devices[d].left_out)
+            say(&summary, "left out", "%s: %s", view->devices[d].label, view->devices[d].left_out);
+    for (int d = 0; d < view->device_count; d++)
+        if (!view->devices[d].left_out)
+            say_caution(&summary, &view->devices[d]);
+    return page_close(&page, error);
+}
