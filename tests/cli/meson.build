@@ -1,7 +1,10 @@
-foreach name : ['placement', 'plan', 'refusals', 'text']
+foreach name : ['costs', 'device_map', 'placement', 'plan', 'refusals',
+                'report', 'saved_plans', 'text']
   test('cli ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], depends: layerspan,
     env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 endforeach
+test('docs fits', python, args: ['-B', files('../../tools/fits_table.py'), '--check'],
+  depends: layerspan, env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 test('cli trace', python, args: ['-B', files('test_trace.py'), 'Cpu'], depends: layerspan,
   env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 if build_cudasim

@@ -27,6 +27,13 @@ class Gpus(CommandTest):
         self.assertEqual(self.run_command(*deployment, *sources), on_cpu)
         self.assertGreater(self.count_calls(*deployment, CASE["inputs"][0])["transfers"], 3)
 
+    def test_a_plan_saved_for_named_cards_replays_on_gpus(self):
+        cards = ("--devices", "t4,t4", "--stages", 2, "--dtype", "f32", "--save", "saved.cfg")
+        self.run_command("plan", *TO_FRENCH, *cards)
+        self.assertRegex(self.run_command("plan", "-c", "saved.cfg"), "cuda:0, cuda:1: simulated")
+        (result,) = self.run_json("translate", "-c", "saved.cfg", CASE["inputs"][0])
+        self.assertEqual(result["tokens"], CASE["results"][0]["tokens"])
+
     def test_gpus_are_the_default_and_f16_their_dtype(self):
         (plan,) = self.run_json("plan", "-m", self.nllb_shape(2048, 24, 8192), CUDASIM_GPUS="2")
         self.assertEqual(plan["dtype"], "f16")

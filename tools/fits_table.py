@@ -1,0 +1,108 @@
+"""Writes docs/fits.md from `layerspan plan`. With --check, fails if that page is stale."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs/fits.md"
+NO_FIT = 3
+MOST_CARDS = 8
+CARDS = ["mx450", "gtx1650", "rtx2060", "rtx3070", "rtx3060", "t4", "l4"]
+
+Config = dict[str, object]
+
+
+def fairseq(width: int, layers: int, hidden: int, vocabulary: int, **more: object) -> Config:
+    config: Config = {"model_type": "m2m_100", "d_model": width, "vocab_size": vocabulary}
+    config |= {"decoder_start_token_id": 2, "eos_token_id": 2, "max_length": 200}
+    for side in ("encoder", "decoder"):
+        config |= {f"{side}_layers": layers, f"{side}_attention_heads": 16}
+        config |= {f"{side}_ffn_dim": hidden}
+    return config | more
+
+
+def gpt2(width: int, layers: int, heads: int) -> Config:
+    shape: Config = {"n_embd": width, "n_layer": layers, "n_head": heads, "vocab_size": 50257}
+    return shape | {"model_type": "gpt2", "eos_token_id": 50256, "max_new_tokens": 200}
+
+
+MODELS = {
+    "NLLB 600M": fairseq(1024, 12, 4096, 256206),
+    "NLLB 1.3B": fairseq(1024, 24, 8192, 256206),
+    "NLLB 3.3B": fairseq(2048, 24, 8192, 256206),
+    "M2M100 418M": fairseq(1024, 12, 4096, 128112),
+    "M2M100 1.2B": fairseq(1024, 24, 8192, 128112),
+    "BART-large": fairseq(1024, 12, 4096, 50264, model_type="bart"),
+    "GPT-2": gpt2(768, 12, 12),
+    "GPT-2 medium": gpt2(1024, 24, 16),
+    "GPT-2 large": gpt2(1280, 36, 20),
+    "GPT-2 XL": gpt2(1600, 48, 25),
+}
+
+INTRODUCTION = f"""# What fits
+
+The fewest cards of one kind that hold each model, for inputs of the model's full length, outputs of
+200 tokens and 4 beams. A dash means that {MOST_CARDS} are too few.
+With fewer cards, add `cpu` to `--devices` and the rest runs there.
+bf16 takes the same memory as f16.
+
+These are plans, not measurements: the cards are [assumed](devices.md#named-cards) to be empty, and
+the reserve is an estimate. For any other case, ask `plan`:
+
+    layerspan plan -m facebook/nllb-200-3.3B --devices rtx3070,rtx3060 --beams 4
+
+`python3 tools/fits_table.py` writes this page.
+"""
+
+
+def capacity_bytes(binary: Path, model: Path, cards: list[str], dtype: str) -> int | None:
+    """Of the first card, if the model fits."""
+    command = [str(binary), "plan", "--json", "-m", str(model), "--devices", ",".join(cards)]
+    done = subprocess.run([*command, "--dtype", dtype, "--beams", "4"], capture_output=True)
+    if done.returncode == NO_FIT:
+        return None
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    return int(json.loads(done.stdout)["replicas"][0]["stages"][0]["capacity_bytes"])
+
+
+def fewest_cards(binary: Path, model: Path, card: str, dtype: str) -> str:
+    counts = range(1, MOST_CARDS + 1)
+    return next((str(n) for n in counts if capacity_bytes(binary, model, [card] * n, dtype)), "-")
+
+
+def make_page(binary: Path, scratch: Path) -> str:
+    for name, config in MODELS.items():
+        (scratch / name).mkdir()
+        (scratch / name / "config.json").write_text(json.dumps(config))
+    sizes = [capacity_bytes(binary, scratch / "GPT-2", [card], "f16") or 0 for card in CARDS]
+    lines = [INTRODUCTION.rstrip()]
+    for dtype in ("f16", "f32"):
+        rows = [["Model", *CARDS], ["usable GiB", *(f"{size / 2**30:.1f}" for size in sizes)]]
+        for name in MODELS:
+            rows.append([name, *(fewest_cards(binary, scratch / name, c, dtype) for c in CARDS)])
+        table = [f"| {' | '.join(row)} |" for row in rows]
+        lines += ["", f"## {dtype}", "", table[0], "|---|" + ":-:|" * len(CARDS), *table[1:]]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    check = parser.parse_args().check
+    binary = Path(os.environ.get("LAYERSPAN", ROOT / "build/layerspan")).resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        page = make_page(binary, Path(scratch))
+    if not check:
+        PAGE.write_text(page)
+    elif PAGE.read_text() != page:
+        sys.exit("docs/fits.md is stale; run python3 tools/fits_table.py")
+
+
+if __name__ == "__main__":
+    main()
