@@ -34,10 +34,15 @@ static bool expected(const Reading *reading, int layer, const char *problem) {
     return error_set(reading->error, STATUS_INVALID, "%s %s", name, problem);
 }
 
+/* The head need not be on the last stage: stages of encoder layers alone may follow it. */
+static int first_unplaced(const Reading *reading) {
+    int encoder_layers = reading->site->input.program->description.encoder.layers;
+    return reading
+        ->next[reading->next[STACK_ENCODER] < encoder_layers ? STACK_ENCODER : STACK_DECODER];
+}
+
 static bool end_replica(Reading *reading, Replica *replica, int requests) {
     const Site *site = reading->site;
-    if (reading->next[STACK_ENCODER] != site->input.program->description.encoder.layers)
-        return expected(reading, reading->next[STACK_ENCODER], "is on no stage up to the head's");
     if (site->input.stages && site->input.stages != replica->stage_count)
         return error_set(reading->error, STATUS_INVALID,
                          "the layers make %d stages, but `stages` is %d", replica->stage_count,
@@ -75,7 +80,7 @@ static bool read_stage(Reading *reading, int place, const char *text) {
     }
     site_add_stage(reading->site, place, replica)->layers = layers;
     int requests = site_place(reading->site, place)->choice->requests;
-    return reading->next[STACK_DECODER] < program->layer_count ||
+    return first_unplaced(reading) < program->layer_count ||
            end_replica(reading, replica, requests);
 }
 
@@ -91,7 +96,7 @@ static bool read_place(Reading *reading, int place) {
             return false;
     return !choice->requests || reading->plan->replica_count > replicas ||
            error_set(reading->error, STATUS_INVALID,
-                     "`requests` belongs to the device with the head");
+                     "`requests` belongs to a replica's last device");
 }
 
 bool given_make_replicas(const Site *site, Plan *plan, Error *error) {
@@ -106,7 +111,7 @@ bool given_make_replicas(const Site *site, Plan *plan, Error *error) {
             return error_wrap(error, "the layers of device %d (%s)", p + 1,
                               machine->places[p].name);
     if (plan->replicas[plan->replica_count].stage_count)
-        return expected(&reading, reading.next[STACK_DECODER], "is on no device");
+        return expected(&reading, first_unplaced(&reading), "is on no device");
     for (int r = 0; r < plan->replica_count; r++)
         if (plan->replicas[r].shortfall_bytes)
             return assess_refuse(site, &plan->replicas[r], error);

@@ -121,7 +121,7 @@ char *report_config(const View *view, const Options *options, Error *error) {
     if (!page_open(&page, error))
         return NULL;
     FILE *out = page.out;
-    fputs("# A saved plan: pass this file to -c. A replica ends at the device that has the head.\n",
+    fputs("# A saved plan: pass this file to -c. A replica ends where all layers have a place.\n",
           out);
     write_options(out, options, false);
     fprintf(out, "dtype = \"%s\";\n", dtype_name(view->dtype));

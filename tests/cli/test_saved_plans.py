@@ -80,6 +80,10 @@ class SavedPlans(CommandTest):
         self.round_trip(*TO_FRENCH, "--devices", "cpu=32MiB,cpu=32MiB", "--stages", 2)
         self.assert_translates("saved.cfg")
 
+    def test_encoder_layers_may_follow_the_head(self):
+        self.round_trip(*TO_FRENCH, "--devices", "cpu[encoder.0 decoder.0-2 head],cpu[encoder.1]")
+        self.assert_translates("saved.cfg")
+
     def test_a_plan_saved_by_the_first_release_still_opens(self):
         config = ROOT / "tests/cli/saved_plan_0.1.cfg"
         (plan,) = self.run_json("plan", "-c", config, *TINY)
@@ -89,7 +93,7 @@ class SavedPlans(CommandTest):
     def test_bad_assignments_are_refused(self):
         rest = "decoder.0-2, head"
         for first, second, says, status in (
-            ("encoder.0", rest, "encoder.1 is on no stage", 2),
+            ("encoder.0", rest, "encoder.1 is on no device", 2),
             ("encoder.0-1", "decoder.1-2, head", "decoder.0 must come next", 2),
             ("encoder.0-1, decoder.0", rest, "decoder.0 is placed twice", 2),
             ("encoder.1", f"encoder.0, {rest}", "encoder.0 must come next", 2),

@@ -36,10 +36,10 @@ static size_t smallest_accepted_bytes(int load) {
         size_t cap_bytes = (refused + accepted) / 2;
         LayerspanError error;
         LayerspanOptions *options = options_for(load, cap_bytes);
-        char *plan = layerspan_plan(options, NULL, &error);
+        LayerspanPlan *plan = layerspan_plan_create(options, NULL, &error);
         ck_assert(plan || error.status == LAYERSPAN_NO_FIT);
         *(plan ? &accepted : &refused) = cap_bytes;
-        free(plan);
+        layerspan_plan_destroy(plan);
         layerspan_options_destroy(options);
     }
     return accepted;
