@@ -1,6 +1,5 @@
 #include "runtime/cli/trace_path.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,12 +21,10 @@ static bool is_open_as(const char *path, int descriptor) {
 static const char *identify(const char *path, struct stat *inode) {
     if (stat(path, inode) == 0)
         return "";
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", path);
-    const char *slash = strrchr(path, '/');
-    if (stat(dirname(folder), inode) != 0)
-        return NULL;
-    return slash ? slash + 1 : path;
+    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
+    return stat(folder, inode) == 0 ? name : NULL;
 }
 
 static bool same_file(const char *a, const char *b) {
