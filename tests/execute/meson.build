@@ -5,6 +5,8 @@ if build_cudasim
     'numa': executable('test_numa', 'test_numa.c', '../engine/fixture.c',
       link_args: '-Wl,--wrap=topology_bind_near,--wrap=topology_unbind',
       dependencies: [engine, test_support], link_language: 'cpp'),
+    'slow stage': executable('test_slow_stage', 'test_slow_stage.c', '../engine/fixture.c',
+      link_args: '-Wl,--wrap=stage_run', dependencies: [engine, test_support], link_language: 'cpp'),
   }
   foreach name, program : execute_tests
     test(name, program, env: {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()},
