@@ -6,34 +6,12 @@ counts. The rounds alternate between the engines; each engine's best round is re
 """
 
 import argparse
-import json
-import subprocess
 import time
 from pathlib import Path
 
 import ctranslate2
+from loaded_command import SOURCE_LANGUAGE, TARGET_LANGUAGE, LoadedCommand, workload_flags
 from transformers import AutoTokenizer
-
-SOURCE_LANGUAGE, TARGET_LANGUAGE = "eng_Latn", "fra_Latn"
-
-
-class Layerspan:
-    """The command, kept loaded behind a pipe. Its time includes tokenizing and printing."""
-
-    def __init__(self, options: argparse.Namespace) -> None:
-        tokens = str(options.output_tokens)
-        command = [str(options.program), "translate", "-m", str(options.model), "--raw", "--json"]
-        command += ["--from", SOURCE_LANGUAGE, "--to", TARGET_LANGUAGE, "--dtype", "f32"]
-        command += ["--devices", options.devices, "--threads", str(options.threads)]
-        command += ["--beams", str(options.beams), "--stages", str(options.devices.count(",") + 1)]
-        command += ["--min-new-tokens", tokens, "--max-new-tokens", tokens]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-    def translate(self, lines: list[str]) -> list[list[int]]:
-        assert self.process.stdin and self.process.stdout
-        self.process.stdin.write("".join(line + "\n" for line in lines).encode())
-        self.process.stdin.flush()
-        return [json.loads(self.process.stdout.readline())["tokens"] for _ in lines]
 
 
 class CTranslate2:
@@ -66,10 +44,6 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "converted", type=Path, help="where CTranslate2's copy is, or is to be made"
     )
-    parser.add_argument(
-        "--program", type=Path, default=Path(__file__).parents[1] / "build/layerspan"
-    )
-    parser.add_argument("--devices", default="cpu")
     parser.add_argument("--sentences", type=int, default=32)
     parser.add_argument("--beams", type=int, default=4)
     parser.add_argument("--output-tokens", type=int, default=32)
@@ -89,7 +63,8 @@ def main() -> None:
     settings = {(1, len(lines)), (1, max(len(lines) // 2, 1))}
     settings.add((min(options.threads, len(lines)), max(len(lines) // options.threads, 1)))
     peers = [CTranslate2(options, workers, batch) for workers, batch in sorted(settings)]
-    ours = Layerspan(options)
+    flags = workload_flags(options.model, options.beams, options.output_tokens)
+    ours = LoadedCommand([*flags, "--devices", "cpu", "--threads", str(options.threads)])
     ours.translate(lines[:1])
 
     tokens = len(lines) * options.output_tokens

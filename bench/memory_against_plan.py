@@ -5,13 +5,12 @@ Exits with 1 if the job fails or takes more than the plan said.
 """
 
 import json
-import os
 import resource
 import subprocess
 import sys
-from pathlib import Path
 
-PROGRAM = os.environ.get("LAYERSPAN", str(Path(__file__).parents[1] / "build/layerspan"))
+from loaded_command import PROGRAM
+
 MIB = 2**20
 
 
@@ -27,7 +26,7 @@ def main() -> int:
     plan = json.loads(
         subprocess.check_output([PROGRAM, "plan", "--json", *plan_flags(sys.argv[2:])])
     )
-    stages = [stage["total_bytes"] for stage in plan["replicas"][0]["stages"]]
+    stages = [stage["total_bytes"] for replica in plan["replicas"] for stage in replica["stages"]]
     subprocess.run([PROGRAM, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     planned = sum(stages) + plan["host_bytes"]
