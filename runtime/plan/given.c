@@ -41,6 +41,16 @@ static int first_unplaced(const Reading *reading) {
         ->next[reading->next[STACK_ENCODER] < encoder_layers ? STACK_ENCODER : STACK_DECODER];
 }
 
+/* A real GPU has less free than the empty card that a plan may have been saved for. */
+static bool replaces_a_card(const Site *site, const Replica *replica) {
+    for (int s = 0; s < replica->stage_count; s++) {
+        const Place *place = site_place(site, replica->stages[s].place);
+        if (place->choice->has_card && !place->assumed)
+            return true;
+    }
+    return false;
+}
+
 static bool end_replica(Reading *reading, Replica *replica, int requests) {
     const Site *site = reading->site;
     if (site->input.stages && site->input.stages != replica->stage_count)
@@ -51,6 +61,8 @@ static bool end_replica(Reading *reading, Replica *replica, int requests) {
     begin_replica(reading);
     if (!requests)
         return cut_best_batch(site, replica, reading->error);
+    if (replaces_a_card(site, replica))
+        return assess_largest_batch(site, requests, replica, reading->error);
     batch_set(site, batch_within(site, replica, requests), replica);
     return assess_replica(site, replica, reading->error);
 }

@@ -38,7 +38,7 @@ static void share_threads(Site *site, int cpu_places) {
         team++;
         share->threads = spare < equals ? machine->threads : asked_threads(place);
         if (!share->threads) {
-            share->threads = spare * (equal + 1) / equals - spare * equal / equals;
+            share->threads = spare * (equal + 1) / MAX(equals, 1) - spare * equal / MAX(equals, 1);
             equal++;
         }
         share->first_core = machine_pins_threads(machine) ? first : NOT_PINNED;

@@ -34,6 +34,15 @@ class Gpus(CommandTest):
         (result,) = self.run_json("translate", "-c", "saved.cfg", CASE["inputs"][0])
         self.assertEqual(result["tokens"], CASE["results"][0]["tokens"])
 
+    def test_a_saved_batch_shrinks_on_gpus_with_less_free(self):
+        cards = ("--devices", "t4,t4", "--stages", 2, "--beams", 4, "--save", "saved.cfg")
+        (plan,) = self.run_json("plan", "-m", self.nllb_shape(2048, 24, 8192), *cards)
+        (replay,) = self.run_json("plan", "-c", "saved.cfg", CUDASIM_MEMORY_MIB="7000")
+        (saved,), (replayed,) = plan["replicas"], replay["replicas"]
+        self.assertLess(replayed["limits"]["requests"], saved["limits"]["requests"])
+        for ours, theirs in zip(saved["stages"], replayed["stages"], strict=True):
+            self.assertEqual(ours["layers"], theirs["layers"])
+
     def test_gpus_are_the_default_and_f16_their_dtype(self):
         (plan,) = self.run_json("plan", "-m", self.nllb_shape(2048, 24, 8192), CUDASIM_GPUS="2")
         self.assertEqual(plan["dtype"], "f16")
