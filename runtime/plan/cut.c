@@ -214,6 +214,12 @@ static bool try_searched_order(Cutter *cutter, const Group *group, int first, Re
 static bool try_every_order(Cutter *cutter, Group order, int fixed, Replica *best) {
     if (fixed == order.count)
         return try_order(cutter, &order, best);
+    /* Parts of one device are always in one group, so only here can one of them be left out. */
+    Group head = order;
+    head.count = fixed;
+    if (fixed && !cutter->site->input.stages &&
+        cutter->site->shares[order.places[fixed]].sharers > 1 && !try_order(cutter, &head, best))
+        return false;
     for (int i = fixed; i < order.count; i++) {
         int place = order.places[i];
         order.places[i] = order.places[fixed];

@@ -36,6 +36,10 @@ class Choices(CommandTest):
     def test_a_device_that_would_not_help_is_left_out(self):
         self.assertEqual(self.shape_of(self.nllb_shape(1024, 12, 4096), "h100,mx450"), [["h100"]])
 
+    def test_a_useless_part_of_a_card_is_left_out(self):
+        model = self.nllb_shape(1024, 12, 4096)
+        self.assertEqual(self.shape_of(model, "cuda:0@t4=1MiB,cuda:0@t4"), [["cuda:0"]])
+
     def test_latency_uses_the_fastest_card_alone(self):
         model = self.nllb_shape(2048, 24, 8192)
         self.assertEqual(self.shape_of(model, "t4,a100", "--objective", "latency"), [["a100"]])
