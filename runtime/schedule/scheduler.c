@@ -12,7 +12,7 @@ struct Scheduler {
     int running_rows;
     uint64_t started, committed; /* steps */
     Pass *passes;                /* [lanes] of the steps in flight */
-    int decode_steps;            /* in flight */
+    int in_flight[PASS_COUNT];
     bool encoded_last;
     bool cross_due; /* the step just committed was the encoder's */
 };
@@ -187,14 +187,21 @@ bool scheduler_next_step(Scheduler *scheduler, Step *step) {
     for (; admissions && !TAILQ_FIRST(&scheduler->waiting)->source_length; admissions--)
         admit_oldest(scheduler);
 
-    /* A step that would only queue behind others starts early only if it is full. */
+    /* A step that would only queue behind others starts early only if it is full. When starting
+     * from idle, decoding waits for the encoder to supply a fair share of the requests. */
     Ready ready = count_ready(scheduler);
-    bool can_decode = ready.rows && (scheduler->decode_steps < limits->overlap ||
-                                     ready.rows >= limits->head_rows);
-    bool decoders_turn = can_decode && ready.underway && scheduler->encoded_last;
+    const int *in_flight = scheduler->in_flight;
+    bool filling = !ready.underway && !in_flight[PASS_DECODE] &&
+                   (admissions || (in_flight[PASS_ENCODE] &&
+                                   ready.rows * limits->overlap < scheduler->running_rows));
+    bool can_decode = ready.rows && !filling &&
+                      (in_flight[PASS_DECODE] < limits->overlap || ready.rows >= limits->head_rows);
+    bool decoders_turn = can_decode && scheduler->encoded_last;
+    /* Each encoder step needs a lane for its cross step too, or the two would go in bursts. */
+    bool can_encode = admissions && in_flight[PASS_ENCODE] < limits->overlap;
     if (scheduler->cross_due)
         pack_cross(scheduler, step);
-    else if (admissions && !decoders_turn)
+    else if (can_encode && !decoders_turn)
         pack_encode(scheduler, step, admissions);
     else if (can_decode)
         pack_decode(scheduler, step);
@@ -202,7 +209,7 @@ bool scheduler_next_step(Scheduler *scheduler, Step *step) {
         return false;
     if (step->pass != PASS_CROSS)
         scheduler->encoded_last = step->pass == PASS_ENCODE;
-    scheduler->decode_steps += step->pass == PASS_DECODE;
+    scheduler->in_flight[step->pass]++;
     scheduler->passes[scheduler->started++ % limits->lanes] = step->pass;
     return true;
 }
@@ -211,7 +218,7 @@ void scheduler_commit(Scheduler *scheduler, const Candidate *candidates) {
     assert(scheduler->committed < scheduler->started && !scheduler->cross_due);
     int stride = scheduler->limits.max_candidates;
     Pass pass = scheduler->passes[scheduler->committed++ % scheduler->limits.lanes];
-    scheduler->decode_steps -= pass == PASS_DECODE;
+    scheduler->in_flight[pass]--;
     scheduler->cross_due = pass == PASS_ENCODE;
     for (Request *request = TAILQ_FIRST(&scheduler->running), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
