@@ -1,6 +1,7 @@
 """Times one CPU stage with one thread against two such stages, beside what `plan` predicts.
 
-The work is 64 sentences of 32 tokens in and out at beam 4. Each placement's best round counts.
+The work is 64 sentences of 32 tokens in and out at beam 4. The rounds alternate between the
+two placements, which are both loaded, and each one's best round counts.
 """
 
 import argparse
@@ -37,24 +38,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="an NLLB checkpoint's folder")
     parser.add_argument("text", type=Path, help="English text")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     sentences = make_sentences(options.model, options.text)
-    rates, outputs = {}, []
+    predictions, commands = {}, {}
     for name, placement in PLACEMENTS.items():
         flags = workload_flags(options.model, BEAMS, TOKENS) + placement
         plan = json.loads(subprocess.check_output([str(PROGRAM), "plan", *flags]))
-        command = LoadedCommand(flags)
-        command.translate(sentences[:1])
-        seconds = []
-        for _ in range(options.rounds):
+        predictions[name] = plan["predicted_tokens_per_second"]
+        commands[name] = LoadedCommand(flags)
+        commands[name].translate(sentences[:1])
+    rounds: dict[str, list[float]] = {name: [] for name in PLACEMENTS}
+    outputs = []
+    for _ in range(options.rounds):
+        for name, command in commands.items():
             start = time.perf_counter()
             outputs.append(command.translate(sentences))
-            seconds.append(time.perf_counter() - start)
+            rounds[name].append(SENTENCES * TOKENS / (time.perf_counter() - start))
+    rates = {name: max(rounds[name]) for name in PLACEMENTS}
+    for name, command in commands.items():
         command.close()
-        rates[name] = SENTENCES * TOKENS / min(seconds)
-        predicted = plan["predicted_tokens_per_second"]
-        print(f"{name:11} {rates[name]:6.1f} tokens/s, predicted {predicted:6.1f}")
+        each = ", ".join(f"{rate:.1f}" for rate in rounds[name])
+        print(f"{name:11} {rates[name]:.1f} tokens/s ({each}), predicted {predictions[name]:.1f}")
     same = sum(a == b for a, b in zip(outputs[0], outputs[-1], strict=True))
     print(f"ratio {rates['two stages'] / rates['one stage']:.2f}; {same} outputs are equal")
 
