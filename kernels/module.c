@@ -31,10 +31,8 @@ static bool load(Error *error) {
     char program[PATH_MAX], beside_program[PATH_MAX];
     const char *path = getenv("LAYERSPAN_CUDA_MODULE");
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (visible && !*visible)
-        return true;
     if (!path) {
-        if (!machine_has_nvidia_gpu())
+        if ((visible && !*visible) || !machine_has_nvidia_gpu())
             return true;
         if (!realpath("/proc/self/exe", program))
             return error_set(error, STATUS_FAILED, "cannot find the running program: %m");

@@ -31,6 +31,21 @@ static char *read_text(const char *path, Error *error) {
     return NULL;
 }
 
+/* Quotes the line, and names what an editor may have put there unseen. */
+static bool syntax_error(const Reader *reader, const config_t *config, const char *line) {
+    int number = config_error_line(config);
+    for (int i = 1; i < number && strchr(line, '\n'); i++)
+        line = strchr(line, '\n') + 1;
+    size_t length = strcspn(line, "\n");
+    length -= length && line[length - 1] == '\r';
+    const char *hint = memchr(line, '\r', length) ? "; save the file with LF or CRLF line ends"
+                       : memmem(line, length, "\u00a0", 2) ? "; it holds a no-break space"
+                       : memmem(line, length, "\u201d", 3) ? "; it holds curly quotes"
+                                                           : "";
+    return error_set(reader->error, STATUS_INVALID, "%s:%d: %s in `%.*s`%s", reader->path, number,
+                     config_error_text(config), length < 100 ? (int)length : 100, line, hint);
+}
+
 bool reader_parse(const Reader *reader, config_t *config) {
     config_init(config);
     AUTO_FREE char *text = read_text(reader->path, reader->error);
@@ -38,8 +53,7 @@ bool reader_parse(const Reader *reader, config_t *config) {
         return false;
     size_t byte_order_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     return config_read_string(config, text + byte_order_mark) ||
-           error_set(reader->error, STATUS_INVALID, "%s:%d: %s", reader->path,
-                     config_error_line(config), config_error_text(config));
+           syntax_error(reader, config, text + byte_order_mark);
 }
 
 bool reader_fail_at(const Reader *reader, const config_setting_t *setting, const char *key) {

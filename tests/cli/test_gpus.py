@@ -102,6 +102,25 @@ class Gpus(CommandTest):
         results = self.run_json(*command, *case["inputs"][:3])
         self.assertEqual([r["tokens"] for r in results], [r["tokens"] for r in case["results"][:3]])
 
+    def test_pipelines_keep_to_one_socket_of_an_eight_gpu_machine(self):
+        model = self.nllb_shape(2048, 24, 8192)
+        devices = ",".join(f"cuda:{gpu}" for gpu in (0, 4, 1, 5, 2, 6, 3, 7))
+        machine = {
+            "CUDASIM_GPUS": "8",
+            "HWLOC_XMLFILE": str(ROOT / "tests/partition/eight_gpus.xml"),
+        }
+        (plan,) = self.run_json("plan", "-m", model, "--devices", devices, "--stages", 2, **machine)
+        sockets = [{int(s["device"][-1]) // 4 for s in r["stages"]} for r in plan["replicas"]]
+        self.assertCountEqual(sockets, [{0}, {0}, {1}, {1}])
+        self.assertIn("NVLink", {link["kind"] for r in plan["replicas"] for link in r["links"]})
+
+    def test_the_cpu_takes_what_a_laptop_gpu_cannot_hold(self):
+        laptop = {"CUDASIM_GPUS": "1", "CUDASIM_MEMORY_MIB": "2048"}
+        (plan,) = self.run_json("plan", "-m", self.nllb_shape(1024, 24, 8192), **laptop)
+        (replica,) = plan["replicas"]
+        stages = {(stage["device"], stage["dtype"]) for stage in replica["stages"]}
+        self.assertEqual(stages, {("cuda:0", "f16"), ("cpu", "f32")})
+
     def test_the_cpu_steps_in_only_with_a_word(self):
         command = ("generate", "-m", FIXTURES / "gpt2", "--dtype", "f32", "a")
         on_cpu = self.run_command(*command, "--devices", "cpu")

@@ -96,7 +96,9 @@ class Usage(CommandTest):
             "stages = 0;": "a.cfg:1: stages: .* from 1 to 64",
             'devices = (\n{ id = "cpu"; memroy = "1GiB"; } );': 'a.cfg:2: .* "memory"',
             'devices = (\n\n{ id = "cpu"; memory = "1"; } );': "a.cfg:3: .* not a size",
-            "\nmodel = ;": "a.cfg:2: syntax error",
+            "\nmodel = ;": "a.cfg:2: syntax error in `model = ;`",
+            "stages\u00a0= 2;": "a.cfg:1: .* no-break space",
+            "model = \u201cx\u201d;": "a.cfg:1: .* curly quotes",
         }.items():
             with self.subTest(text):
                 config.write_text(text)

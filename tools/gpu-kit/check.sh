@@ -60,7 +60,7 @@ while "${layerspan[@]}" plan -m "$kit/fixtures/gpt2" --devices cuda:$gpus >"$log
     ((gpus < 2)) || break
 done
 ((gpus)) || { cat "$logs/gpu0.log" && exit 1; }
-card=$(sed -n '1s/.*(\(.*\), f16).*/\1/p' "$logs/gpu0.log")
+card=$(sed -n 's/^stage 0 on cuda:0 (\([^,)]*\).*/\1/p' "$logs/gpu0.log")
 second=cuda:$((gpus - 1))
 pipeline="--devices cuda:0,$second --stages 2 --transport nccl"
 
