@@ -55,10 +55,10 @@ static void assert_both_kinds(int fitting) {
 /* With `ends`, scores just those cuts. */
 static PartitionScore best_chain(const Problem *problem, PartitionGoal goal, int h, int first,
                                  const int *ends) {
-    const PartitionHost *host = &problem->hosts[h];
     PartitionScore best = {SIZE_MAX / 2};
-    if (h == problem->host_count)
+    if (h == problem->host_count || h == HOSTS)
         return first == problem->layer_count ? (PartitionScore){0} : best;
+    const PartitionHost *host = &problem->hosts[h];
     for (int end = first + host->stages; end <= problem->layer_count; end++) {
         if (ends && end != ends[host->stages - 1])
             continue;
@@ -148,7 +148,7 @@ typedef struct {
 
 /* With `ends`, scores just those cuts. */
 static double best_split(const Problem *problem, int h, Progress at, int (*ends)[2]) {
-    if (h == problem->host_count)
+    if (h == problem->host_count || h == HOSTS)
         return at.firsts[0] == problem->border && at.firsts[1] == problem->layer_count
                    ? at.slowest[0] + at.slowest[1]
                    : INFINITY;
