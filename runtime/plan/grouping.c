@@ -199,7 +199,7 @@ static void narrow_to_quickest(Search *search) {
 bool grouping_search(const Site *site, Grouping *grouping, Error *error) {
     *grouping = (Grouping){site};
     Search search = {grouping, .latency_limit_seconds = INFINITY, MAX_STAGES, .error = error};
-    Unit units[MAX_STAGES];
+    Unit units[MAX_STAGES] = {0};
     if (!list_units(site, units, &search) || !try_lines(&search, units))
         return false;
     if (site->input.objective == OBJECTIVE_LATENCY && grouping->chosen_count) {

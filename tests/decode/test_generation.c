@@ -19,7 +19,8 @@ static void assert_banned(const char *config, const int32_t *tokens, int length,
     assert_ok(read_text(config, &generation, &error), error);
     rules_for_row(&generation, (History){tokens, length, 1}, &rule, words, &used);
     ck_assert_int_eq(rule.banned, count);
-    ck_assert_mem_eq(words, expected, count * sizeof *words);
+    for (int i = 0; i < count; i++)
+        ck_assert_int_eq(words[i], expected[i]);
     ck_assert_int_le(used, rules_max_words(&generation, length));
 }
 
