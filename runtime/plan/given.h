@@ -5,5 +5,5 @@
 
 bool given_has_layers(const Machine *machine);
 
-/* Fills the plan's replicas. A replica ends with the stage that holds the head. */
+/* Fills the plan's replicas. A replica ends once all the layers have a stage. */
 bool given_make_replicas(const Site *site, Plan *plan, Error *error);
