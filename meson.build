@@ -6,6 +6,10 @@ project('layerspan', 'c', 'cpp', version: '0.2.0', license: 'Apache-2.0',
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wno-missing-field-initializers',
   language: 'c')
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: ['c', 'cpp'])
+endif
+
 cc = meson.get_compiler('c')
 root = include_directories('.')
 libm = cc.find_library('m')

@@ -1,17 +1,46 @@
 #include "base/json.h"
 
-json_t *json_read_object(const char *path, Error *error) {
+#include <errno.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+/* jansson's values take up to 100 times the size of their text. */
+#define MOST_FILE_BYTES (16 * MIB)
+
+json_t *json_parse(const char *text, size_t size_bytes, size_t flags, Error *error) {
+    /* Without memory jansson may blame the syntax, or drop a character and succeed. */
+    errno = 0;
     json_error_t problem;
-    json_t *root = json_load_file(path, JSON_ALLOW_NUL, &problem);
+    json_t *root = json_loadb(text, size_bytes, flags, &problem);
+    if (errno == ENOMEM || (!root && !problem.text[0])) {
+        json_decref(root);
+        return memory_checked(NULL, error);
+    }
+    if (!root)
+        error_format(error, STATUS_INVALID, "line %d: not valid JSON: %s", problem.line,
+                     problem.text);
+    return root;
+}
+
+json_t *json_read_object_as(const char *path, size_t flags, Error *error) {
+    size_t size;
+    AUTO_FREE char *text = files_read(path, MOST_FILE_BYTES, &size, error);
+    if (!text)
+        return NULL;
+    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_t *root = json_parse(text + mark, size - mark, JSON_ALLOW_NUL | flags, error);
     if (json_is_object(root))
         return root;
     if (root)
         error_format(error, STATUS_INVALID, "%s must hold a JSON object", path);
-    else if (json_error_code(&problem) == json_error_cannot_open_file)
-        error_format(error, STATUS_INVALID, "%s", problem.text);
     else
-        error_format(error, STATUS_INVALID, "%s:%d: not valid JSON: %s", path, problem.line,
-                     problem.text);
+        error_format_context(error, "%s", path);
     json_decref(root);
     return NULL;
+}
+
+json_t *json_read_object(const char *path, Error *error) {
+    return json_read_object_as(path, 0, error);
 }

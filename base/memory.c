@@ -3,14 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static void *checked(void *pointer, Error *error) {
-    if (!pointer)
-        error_format(error, STATUS_FAILED, "out of host memory");
-    return pointer;
-}
-
 void *memory_alloc(size_t count, size_t item_bytes, Error *error) {
-    return checked(calloc(count ? count : 1, item_bytes), error);
+    return memory_checked(calloc(count ? count : 1, item_bytes), error);
 }
 
 bool memory_reserve(void *items_address, size_t *capacity, size_t needed, size_t item_bytes,
@@ -19,7 +13,7 @@ bool memory_reserve(void *items_address, size_t *capacity, size_t needed, size_t
         return true;
     void **items = items_address;
     size_t grown = needed > 2 * *capacity ? needed : 2 * *capacity;
-    void *moved = checked(reallocarray(*items, grown, item_bytes), error);
+    void *moved = memory_checked(reallocarray(*items, grown, item_bytes), error);
     if (!moved)
         return false;
     *items = moved;
@@ -33,7 +27,7 @@ char *memory_printf(Error *error, const char *format, ...) {
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text, error);
+    return memory_checked(length < 0 ? NULL : text, error);
 }
 
 SizeText size_text(size_t bytes) {

@@ -16,6 +16,16 @@ extern "C" {
 #define GIB ((size_t)1 << 30)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* False, for `return memory_exhausted(error)`. */
+#define memory_exhausted(error) error_set(error, STATUS_FAILED, "out of host memory")
+
+/* The result of another library's allocation, with the error set if it is NULL. */
+static inline void *memory_checked(void *pointer, Error *error) {
+    if (!pointer)
+        memory_exhausted(error);
+    return pointer;
+}
+
 /* `count` zeroed items. A count of zero still gives a pointer. */
 void *memory_alloc(size_t count, size_t item_bytes, Error *error);
 

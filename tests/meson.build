@@ -29,6 +29,8 @@ subdir('server')
 if mpi.found()
   subdir('hosts')
 endif
+subdir('faults')
+subdir('fuzz')
 subdir('page')
 subdir('bench')
 subdir('library')
