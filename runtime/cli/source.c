@@ -39,7 +39,11 @@ static bool use_encoding(Source *source, const char *encoding, LayerspanError *e
     UErrorCode code = U_ZERO_ERROR;
     ucnv_close(source->from);
     source->encoding = encoding;
+    errno = 0;
     source->from = ucnv_open(encoding, &code);
+    /* Without memory for its table of names, ICU reports a missing file. */
+    if (U_FAILURE(code) && errno == ENOMEM)
+        return console_fill_error(error, LAYERSPAN_FAILED, "out of host memory");
     ucnv_setToUCallBack(source->from, mark_invalid, NULL, NULL, NULL, &code);
     return U_SUCCESS(code) ||
            console_fill_error(error, LAYERSPAN_INVALID,
