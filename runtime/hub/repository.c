@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "runtime/hub/adapter_config.h"
 #include "runtime/hub/snapshot.h"
@@ -56,11 +58,10 @@ static bool is_hub_id(const char *model) {
 }
 
 /* "models/nlb" has the form of a hub id, but beside a folder "models" it is a mistyped path. */
-static bool owner_is_folder(const char *id) {
-    char owner[MAX_ID_PART_BYTES + 1] = "";
-    memcpy(owner, id, id_part_length(id));
-    struct stat info;
-    return stat(owner, &info) == 0 && S_ISDIR(info.st_mode);
+static bool owner_is_folder(const char *id, bool *is_folder, Error *error) {
+    char owner[MAX_ID_PART_BYTES + sizeof "/"];
+    snprintf(owner, sizeof owner, "%.*s/", (int)id_part_length(id), id);
+    return files_exist(owner, is_folder, error);
 }
 
 typedef struct {
@@ -81,12 +82,12 @@ static bool locate(Repository *repository, Wanted wanted, const Reporter *report
                error_set(error, STATUS_INVALID,
                          "is a file; give the folder that holds config.json");
     if (errno != ENOENT && errno != ENOTDIR)
-        return error_set(error, STATUS_INVALID, "%s", strerror(errno));
+        return files_failed("read", "the folder", error);
     if (!is_hub_id(model))
         return error_set(error, STATUS_INVALID, "no such folder, and not a hub id like OWNER/NAME");
-    repository->snapshot =
-        snapshot_open(model, wanted.commit, !owner_is_folder(model), reporter, error);
-    return repository->snapshot;
+    bool mistyped;
+    return owner_is_folder(model, &mistyped, error) &&
+           (repository->snapshot = snapshot_open(model, wanted.commit, !mistyped, reporter, error));
 }
 
 static Repository *open_wanted(Wanted wanted, const Reporter *reporter, Error *error) {
@@ -147,11 +148,11 @@ static bool find_in_folder(const char *folder, const char *file, char **path, Er
     struct stat info;
     if (!candidate)
         return false;
-    if (lstat(candidate, &info) != 0 && errno == ENOENT)
-        return true;
+    if (lstat(candidate, &info) != 0)
+        return errno == ENOENT || files_failed("read", "the file", error);
     if (stat(candidate, &info) != 0)
-        return error_set(error, STATUS_INVALID, "%s",
-                         errno == ENOENT ? "a link to a missing file" : strerror(errno));
+        return errno == ENOENT ? error_set(error, STATUS_INVALID, "a link to a missing file")
+                               : files_failed("read", "the file", error);
     if (!S_ISREG(info.st_mode))
         return error_set(error, STATUS_INVALID, "not a regular file");
     *path = candidate;
