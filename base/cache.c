@@ -30,6 +30,6 @@ json_t *cache_recall(const char *path, int longest_lifetime_s) {
 void cache_remember(const char *path, json_t *entry, int lifetime_s) {
     if (json_object_set_new(entry, "expires", json_integer(time(NULL) + lifetime_s)) != 0)
         return;
-    AUTO_FREE char *text = json_dumps(entry, JSON_INDENT(2));
+    AUTO_FREE char *text = json_write_text(entry, JSON_INDENT(2), &(Error){0});
     files_try_to_write(path, text);
 }

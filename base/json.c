@@ -24,6 +24,17 @@ json_t *json_parse(const char *text, size_t size_bytes, size_t flags, Error *err
     return root;
 }
 
+char *json_write_text(const json_t *value, size_t flags, Error *error) {
+    /* Without memory jansson may leave out a part of a key and succeed. */
+    errno = 0;
+    char *text = json_dumps(value, flags);
+    if (errno == ENOMEM) {
+        free(text);
+        text = NULL;
+    }
+    return memory_checked(text, error);
+}
+
 json_t *json_read_object_as(const char *path, size_t flags, Error *error) {
     size_t size;
     AUTO_FREE char *text = files_read(path, MOST_FILE_BYTES, &size, error);

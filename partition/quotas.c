@@ -1,37 +1,64 @@
 #include "partition/quotas.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 
-/* Word `index` of the first line that starts with `label`; -1 if absent or not a number. */
-static long long read_number(const char *folder, const char *file, const char *label, int index) {
-    char path[2 * PATH_MAX], line[256];
+typedef struct {
+    Topology *topology;
+    Error failure; /* a limit that cannot be read must not pass for none */
+} Survey;
+
+static void note_failure(Survey *survey, const char *path) {
+    if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        files_failed("read", path, &survey->failure);
+}
+
+/* Leaves the first line that holds `label` in `line`, and returns what follows the label. */
+static char *find_line(Survey *survey, const char *folder, const char *file, const char *label,
+                       char line[static PATH_MAX]) {
+    char path[3 * PATH_MAX], *found = NULL;
     snprintf(path, sizeof path, "%s/%s", folder, file);
     FILE *stream = fopen(path, "re");
-    if (!stream)
-        return -1;
+    while (stream && !found && fgets(line, PATH_MAX, stream))
+        found = strstr(line, label);
+    if (!stream || ferror(stream))
+        note_failure(survey, path);
+    if (stream)
+        fclose(stream);
+    return found ? found + strlen(label) : NULL;
+}
+
+/* Word `index` after the label; -1 if absent or not a number. */
+static long long read_number(Survey *survey, const char *folder, const char *file,
+                             const char *label, int index) {
+    char line[PATH_MAX], *end = find_line(survey, folder, file, label, line), *start = end;
     long long number = -1;
-    while (fgets(line, sizeof line, stream)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        char *end = line + strlen(label), *start = end;
-        for (int i = 0; i <= index; i++)
-            number = strtoll(start = end, &end, 10);
-        number = end == start ? -1 : number;
-        break;
-    }
-    fclose(stream);
-    return number;
+    for (int i = 0; end && i <= index; i++)
+        number = strtoll(start = end, &end, 10);
+    return end == start ? -1 : number;
 }
 
 static void limit_memory(Topology *topology, long long limit_bytes, long long held_bytes) {
     if (limit_bytes >= 0)
         topology->available_bytes =
-            MIN(topology->available_bytes, (size_t)MAX(limit_bytes - MAX(held_bytes, 0), 0));
+            MIN(topology->available_bytes, (size_t)MAX(limit_bytes - held_bytes, 0));
+}
+
+/* The kernel can drop a group's cached files, but not its own pages or those in a tmpfs. */
+static void limit_group_memory(Survey *survey, const char *group, const char *limit_file,
+                               const char *own, const char *shared) {
+    long long limit_bytes = read_number(survey, group, limit_file, "", 0);
+    if (limit_bytes < 0)
+        return;
+    long long own_bytes = read_number(survey, group, "memory.stat", own, 0);
+    long long shared_bytes = read_number(survey, group, "memory.stat", shared, 0);
+    limit_memory(survey->topology, limit_bytes, MAX(own_bytes, 0) + MAX(shared_bytes, 0));
 }
 
 static void limit_cores(Topology *topology, long long quota, long long period) {
@@ -41,34 +68,54 @@ static void limit_cores(Topology *topology, long long quota, long long period) {
     topology->owns_cores = false;
 }
 
-static void apply_control_groups(Topology *topology, const char *proc, const char *root) {
-    char line[PATH_MAX / 2], group[PATH_MAX];
-    snprintf(line, sizeof line, "%s/self/cgroup", proc);
-    snprintf(group, sizeof group, "%s", root);
-    FILE *stream = fopen(line, "re");
-    while (stream && fgets(line, sizeof line, stream))
-        if (strncmp(line, "0::/", 4) == 0)
-            snprintf(group, sizeof group, "%s%.*s", root, (int)strcspn(line + 3, "\n"), line + 3);
-    if (stream)
-        fclose(stream);
-    for (; strlen(group) >= strlen(root); *strrchr(group, '/') = '\0') {
-        limit_memory(topology, read_number(group, "memory.max", "", 0),
-                     read_number(group, "memory.stat", "anon ", 0));
-        limit_cores(topology, read_number(group, "cpu.max", "", 0),
-                    read_number(group, "cpu.max", "", 1));
-    }
-    /* Version 1, as a container sees it. */
-    limit_memory(topology, read_number(root, "memory/memory.limit_in_bytes", "", 0),
-                 read_number(root, "memory/memory.stat", "total_rss ", 0));
-    limit_cores(topology, read_number(root, "cpu/cpu.cfs_quota_us", "", 0),
-                read_number(root, "cpu/cpu.cfs_period_us", "", 0));
+static void apply_version_2(Survey *survey, const char *group) {
+    limit_group_memory(survey, group, "memory.max", "anon ", "shmem ");
+    limit_cores(survey->topology, read_number(survey, group, "cpu.max", "", 0),
+                read_number(survey, group, "cpu.max", "", 1));
 }
 
-void quotas_apply(Topology *topology, const char *proc, const char *groups) {
-    limit_memory(topology, read_number(proc, "meminfo", "MemAvailable:", 0) * (long long)KIB, 0);
-    apply_control_groups(topology, proc, groups);
+static void apply_version_1_memory(Survey *survey, const char *group) {
+    limit_group_memory(survey, group, "memory.limit_in_bytes", "total_rss ", "total_shmem ");
+}
+
+static void apply_version_1_cpu(Survey *survey, const char *group) {
+    limit_cores(survey->topology, read_number(survey, group, "cpu.cfs_quota_us", "", 0),
+                read_number(survey, group, "cpu.cfs_period_us", "", 0));
+}
+
+/* `label` is from /proc/self/cgroup. Some distributions mount cpu and cpuacct together. */
+static const struct {
+    const char *label, *mount;
+    void (*apply)(Survey *survey, const char *group);
+} hierarchies[] = {
+    {"0::", "", apply_version_2},
+    {":memory:", "/memory", apply_version_1_memory},
+    {":cpu:", "/cpu", apply_version_1_cpu},
+    {":cpu,cpuacct:", "/cpu", apply_version_1_cpu},
+};
+
+bool quotas_apply(Topology *topology, const char *proc, const char *groups, Error *error) {
+    Survey survey = {topology};
+    limit_memory(topology,
+                 read_number(&survey, proc, "meminfo", "MemAvailable:", 0) * (long long)KIB, 0);
+    for (size_t h = 0; h < COUNT_OF(hierarchies); h++) {
+        char line[PATH_MAX], group[2 * PATH_MAX];
+        const char *own = find_line(&survey, proc, "self/cgroup", hierarchies[h].label, line);
+        if (!own)
+            continue;
+        size_t root = strlen(groups) + strlen(hierarchies[h].mount);
+        snprintf(group, sizeof group, "%s%s%.*s", groups, hierarchies[h].mount,
+                 (int)strcspn(own, "\n"), own);
+        /* A parent's limit holds too, and a container may see its own group as the root. */
+        for (; strlen(group) >= root; *strrchr(group, '/') = '\0')
+            hierarchies[h].apply(&survey, group);
+    }
+    if (survey.failure.status)
+        *error = survey.failure;
+    return !survey.failure.status;
 }
 
 double quotas_waited_seconds(void) {
-    return (double)MAX(read_number("/proc/thread-self", "schedstat", "", 1), 0) * 1e-9;
+    long long waited_ns = read_number(&(Survey){0}, "/proc/thread-self", "schedstat", "", 1);
+    return (double)MAX(waited_ns, 0) * 1e-9;
 }

@@ -6,7 +6,7 @@
 
 /* Lowers available_bytes and cores. The folders are the absolute mount points of the proc and
  * cgroup file systems. A missing file sets no limit. */
-void quotas_apply(Topology *topology, const char *proc, const char *groups);
+bool quotas_apply(Topology *topology, const char *proc, const char *groups, Error *error);
 
 /* How long the calling thread has been ready to run but without a processor; 0 if unknown. */
 double quotas_waited_seconds(void);

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "partition/quotas.h"
 
@@ -31,12 +31,6 @@ typedef struct {
     ProbeResult result;
     bool succeeded;
 } Probe;
-
-static double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static size_t reserve(Probe *probe, size_t bytes) {
     size_t offset = probe->arena_bytes;
@@ -152,13 +146,13 @@ static bool warm(Probe *probe, Series *series) {
 }
 
 static bool take_sample(Probe *probe, Series *series, int round) {
-    double start = now_seconds();
+    double start = clock_seconds();
     bool queued = series->graph
                       ? probe->backend->launch_graph(probe->device, series->graph, probe->error)
                       : queue_ops(probe, series, series->ops);
     if (!queued || !probe->backend->finish(probe->device, probe->error))
         return false;
-    series->seconds[round] = fmax(now_seconds() - start, 1e-9) / series->ops;
+    series->seconds[round] = fmax(clock_seconds() - start, 1e-9) / series->ops;
     return true;
 }
 
@@ -182,14 +176,14 @@ static bool time_ops(Probe *probe) {
     for (int size = 0; size < PROBE_SIZES; size++)
         if (!warm(probe, &probe->series[size]))
             return false;
-    double waited = quotas_waited_seconds(), start = now_seconds(), elapsed = 0;
+    double waited = quotas_waited_seconds(), start = clock_seconds(), elapsed = 0;
     int rounds = 0;
     while (rounds < FEWEST_ROUNDS || (rounds < MOST_ROUNDS && elapsed < probe->shape->seconds)) {
         for (int size = 0; size < PROBE_SIZES; size++)
             if (!take_sample(probe, &probe->series[size], rounds))
                 return false;
         rounds++;
-        elapsed = now_seconds() - start;
+        elapsed = clock_seconds() - start;
     }
     ProbeTiming timings[PROBE_SIZES];
     for (int size = 0; size < PROBE_SIZES; size++)

@@ -59,9 +59,7 @@ static bool describe(Topology *topology, Error *error) {
     for (int i = 0; i < topology->cores; i++)
         topology->cpus[i] = hwloc_bitmap_first(hwloc_get_obj_by_depth(layout, depth, i)->cpuset);
     topology->available_bytes = hwloc_get_root_obj(layout)->total_memory;
-    if (!topology->recorded)
-        quotas_apply(topology, "/proc", "/sys/fs/cgroup");
-    return true;
+    return topology->recorded || quotas_apply(topology, "/proc", "/sys/fs/cgroup", error);
 }
 
 bool topology_discover(Topology *topology, bool with_gpus, Error *error) {

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/files.h"
 #include "kernels/module.h"
 
 /* What a rank finds when it looks around alone. */
 typedef struct {
-    char
-        boot[40]; /* of the kernel: containers on one machine have one host, whatever their names */
+    char boot[40]; /* the kernel's: containers on one machine have one host */
     size_t available_bytes;
     int cores, first_cpu;
     bool owns_cores;
@@ -17,14 +17,19 @@ typedef struct {
     char gpus[MAX_STAGES][16]; /* PCI addresses */
 } Survey;
 
-static bool look_around(Machine *machine, bool wants_gpus, Survey *survey, Error *error) {
-    FILE *stream = fopen("/proc/sys/kernel/random/boot_id", "re");
-    bool named = stream && fgets(survey->boot, sizeof survey->boot, stream);
+static bool read_boot(Survey *survey, Error *error) {
+    const char *path = "/proc/sys/kernel/random/boot_id";
+    FILE *stream = fopen(path, "re");
+    bool named = (stream && fgets(survey->boot, sizeof survey->boot, stream)) ||
+                 files_failed("read", path, error);
     if (stream)
         fclose(stream);
-    if (!named)
-        return error_set(error, STATUS_FAILED, "cannot read /proc/sys/kernel/random/boot_id");
-    if ((wants_gpus && !module_find_gpus(&machine->cuda, &survey->gpu_count, error)) ||
+    return named;
+}
+
+static bool look_around(Machine *machine, bool wants_gpus, Survey *survey, Error *error) {
+    if (!read_boot(survey, error) ||
+        (wants_gpus && !module_find_gpus(&machine->cuda, &survey->gpu_count, error)) ||
         !topology_discover(&machine->host, survey->gpu_count > 0, error))
         return false;
     survey->available_bytes = machine->host.available_bytes;

@@ -12,10 +12,6 @@ enum {
     MOST_ROUND = 256,
 };
 
-static int divide_up(int count, int by) {
-    return (count - 1) / by + 1;
-}
-
 /* What so many examples seldom exceed. Only their longest is known of how lengths spread. */
 static double likely_rows(const TrainLoad *load, Side side, int examples) {
     double usual = load->usual[side], spread = fmin(load->longest[side] - usual, usual / 2);
@@ -28,17 +24,17 @@ static bool holds(const TrainLoad *load, const int rows[static SIDES], int examp
 }
 
 Rhythm train_limits_rhythm(const TrainLoad *load, int replicas, const TrainLimits *limits) {
-    int own = divide_up(load->batch_examples, replicas), packed = 1;
+    int own = howmany(load->batch_examples, replicas), packed = 1;
     for (int too_many = limits->examples + 1; too_many - packed > 1;) {
         int examples = (packed + too_many) / 2;
         *(holds(load, limits->rows, examples) ? &packed : &too_many) = examples;
     }
-    int count = divide_up(own, packed);
+    int count = howmany(own, packed);
     return (Rhythm){{(double)own / count,
                      {load->usual[SIDE_SOURCE], load->usual[SIDE_TARGET]},
                      limits->loss_rows},
                     count,
-                    divide_up(count, limits->round)};
+                    howmany(count, limits->round)};
 }
 
 /* For a replica's `own` examples, so many at a time. */
@@ -57,7 +53,7 @@ static TrainLimits limits_for(const TrainPlanInput *input, int own, int examples
         limits.examples = MIN(limits.examples, limits.rows[side]);
         surely_packed = MIN(surely_packed, limits.rows[side] / longest);
     }
-    limits.round = MIN(divide_up(own, surely_packed), MOST_ROUND);
+    limits.round = MIN(howmany(own, surely_packed), MOST_ROUND);
     return limits;
 }
 
@@ -65,8 +61,8 @@ static TrainLimits limits_for(const TrainPlanInput *input, int own, int examples
 static int add_loss_rows(TrainLimits limits, bool any_gpu, TrainLimits *choices, int count) {
     int rows = (int)size_round_up(limits.rows[SIDE_TARGET], ROW_ALIGN);
     int most = any_gpu ? MIN(MAX(rows / 2, AMPLE_CPU_ROWS), MOST_LOSS_ROWS) : CPU_LOSS_ROWS;
-    for (int chunks = divide_up(rows, most / ROW_ALIGN * ROW_ALIGN);; chunks *= 2) {
-        limits.loss_rows = (int)size_round_up(divide_up(rows, chunks), ROW_ALIGN);
+    for (int chunks = howmany(rows, most / ROW_ALIGN * ROW_ALIGN);; chunks *= 2) {
+        limits.loss_rows = (int)size_round_up(howmany(rows, chunks), ROW_ALIGN);
         choices[count++] = limits;
         if (limits.loss_rows == ROW_ALIGN)
             return count;
@@ -85,14 +81,14 @@ static int most_examples(const TrainLoad *load, int own, int ample_rows) {
 int train_limits_list(const TrainPlanInput *input, int replicas,
                       TrainLimits choices[static MAX_LIMIT_CHOICES]) {
     bool any_gpu = machine_cpu_places(input->machine) < input->machine->place_count;
-    int own = divide_up(input->load.batch_examples, replicas), count = 0;
+    int own = howmany(input->load.batch_examples, replicas), count = 0;
     if (input->micro_batch_tokens) {
         count = add_loss_rows(limits_for(input, own, own), any_gpu, choices, count);
     } else {
         int most = most_examples(&input->load, own, any_gpu ? AMPLE_GPU_ROWS : AMPLE_CPU_ROWS);
         /* Each size is evened out over the micro-batches that it makes. */
         for (int examples = most; examples; examples = examples * 2 / 3) {
-            examples = divide_up(own, divide_up(own, examples));
+            examples = howmany(own, howmany(own, examples));
             count = add_loss_rows(limits_for(input, own, examples), any_gpu, choices, count);
         }
     }

@@ -1,29 +1,26 @@
 #include "runtime/report/page.h"
 
+#include "base/json.h"
 #include "base/memory.h"
-
-static void *out_of_memory(Error *error) {
-    error_format(error, STATUS_FAILED, "out of host memory");
-    return NULL;
-}
 
 bool page_open(Page *page, Error *error) {
     *page = (Page){0};
     page->out = open_memstream(&page->text, &page->length);
-    return page->out || out_of_memory(error);
+    return memory_checked(page->out, error);
 }
 
 char *page_close(Page *page, Error *error) {
     bool complete = !ferror(page->out);
-    if (fclose(page->out) == 0 && complete)
-        return page->text;
-    free(page->text);
-    return out_of_memory(error);
+    if (fclose(page->out) != 0 || !complete) {
+        free(page->text);
+        page->text = NULL;
+    }
+    return memory_checked(page->text, error);
 }
 
 char *page_of_json(const json_t *value, size_t flags, Error *error) {
-    AUTO_FREE char *text = json_dumps(value, flags);
-    return text ? memory_printf(error, "%s\n", text) : out_of_memory(error);
+    AUTO_FREE char *text = json_write_text(value, flags, error);
+    return text ? memory_printf(error, "%s\n", text) : NULL;
 }
 
 /* From U+3000 on, most characters take two columns. */

@@ -199,15 +199,22 @@ static const struct {
       {"groups/cpu/cpu.cfs_period_us", "100000\n"}},
      1024,
      3},
+    {{{"groups/memory/job/step/memory.limit_in_bytes", "9223372036854771712\n"},
+      {"groups/memory/job/memory.limit_in_bytes", "3145728\n"},
+      {"groups/memory/job/memory.stat", "total_rss 1048576\ntotal_shmem 524288\n"}},
+     1536,
+     8},
 };
 
 START_TEST(control_groups_limit_memory_and_cores) {
     scratch_write_text("proc/meminfo", "MemTotal: 8192 kB\nMemAvailable:    4096 kB\n");
-    scratch_write_text("proc/self/cgroup", "1:name=other:/c\n0::/a/b\n");
+    scratch_write_text("proc/self/cgroup",
+                       "3:cpu,cpuacct:/job/step\n2:memory:/job/step\n1:name=other:/c\n0::/a/b\n");
     for (int i = 0; i < 4 && quotas[_i].files[i][0]; i++)
         scratch_write_text(quotas[_i].files[i][0], quotas[_i].files[i][1]);
     Topology host = {.available_bytes = GIB, .cores = 8, .owns_cores = true};
-    quotas_apply(&host, "/proc/self/cwd/proc", "/proc/self/cwd/groups");
+    Error error;
+    assert_ok(quotas_apply(&host, "/proc/self/cwd/proc", "/proc/self/cwd/groups", &error), error);
     ck_assert_uint_eq(host.available_bytes, quotas[_i].available_kib * KIB);
     ck_assert_int_eq(host.cores, quotas[_i].cores);
     ck_assert_int_eq(host.owns_cores, host.cores == 8);
