@@ -1,12 +1,14 @@
 #include "kernels/cpu/device.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+
+/* A host that refuses less than this has run out, and a smaller model would not help. */
+#define SMALL_BYTES (64 * MIB)
 
 static void cpu_close(Device *device) {
     CpuDevice *cpu = (CpuDevice *)device;
@@ -23,9 +25,9 @@ static bool set_up_team(Team *team, const DeviceOptions *options, Error *error) 
                          options->threads);
     team->threads = options->threads;
     size_t run_bytes = 2 * sizeof(Run) * team->threads;
-    team->runs = aligned_alloc(sizeof(Run), run_bytes);
+    team->runs = memory_checked(aligned_alloc(sizeof(Run), run_bytes), error);
     if (!team->runs)
-        return error_set(error, STATUS_NO_FIT, "out of host memory");
+        return false;
     memset(team->runs, 0, run_bytes);
     if (!options->cpus)
         return true;
@@ -78,8 +80,8 @@ static void *cpu_alloc(Device *device, size_t bytes, Error *error) {
     void *memory =
         mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
-        error_format(error, STATUS_NO_FIT, "cannot allocate %zu MiB of host memory: %s",
-                     bytes / MIB, strerror(errno));
+        error_format(error, bytes < SMALL_BYTES ? STATUS_FAILED : STATUS_NO_FIT,
+                     "cannot allocate %s of host memory: %m", size_text(bytes).text);
         return NULL;
     }
     (void)madvise(memory, bytes, MADV_HUGEPAGE); /* a hint: some kernels have no huge pages */

@@ -18,7 +18,8 @@ typedef struct Attempt {
 
     /* The feeder's. */
     int replica;
-    LIST_ENTRY(Attempt) of_job, of_replica;
+    LIST_ENTRY(Attempt) of_job;
+    TAILQ_ENTRY(Attempt) of_replica;
 } Attempt;
 
 /* The most new tokens that a job which is not a translation may ask for, whatever its input. */

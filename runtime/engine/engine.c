@@ -144,6 +144,10 @@ bool layerspan_engine_check(const LayerspanEngine *engine, LayerspanError *publi
            publish_error(&error, published);
 }
 
+void layerspan_engine_note_losses(LayerspanEngine *engine, const LayerspanProgress *progress) {
+    feeder_note_losses(engine->feeder, reporter_for(progress));
+}
+
 const char *layerspan_engine_plan(const LayerspanEngine *engine) {
     return engine->plan_json;
 }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "runtime/engine/attempt.h"
 #include "runtime/engine/engine.h"
+#include "runtime/ranks/ranks.h"
 
 struct Feeder {
     Engine *engine;
@@ -11,7 +12,9 @@ struct Feeder {
     pthread_cond_t job_ended;
     TAILQ_HEAD(, LayerspanClient) turns;
     LIST_HEAD(, LayerspanJob) open;
-    LIST_HEAD(, Attempt) attempts[MAX_STAGES]; /* in each replica's runner */
+    TAILQ_HEAD(, Attempt) attempts[MAX_STAGES]; /* in each replica's runner, oldest first */
+    bool lost[MAX_STAGES];
+    Reporter reporter;
     FeederTotals totals;
     Error failure;
 };
@@ -21,14 +24,16 @@ Feeder *feeder_create(Engine *engine, Error *error) {
     if (feeder) {
         *feeder = (Feeder){engine, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
         TAILQ_INIT(&feeder->turns);
+        for (int r = 0; r < MAX_STAGES; r++)
+            TAILQ_INIT(&feeder->attempts[r]);
     }
     return feeder;
 }
 
 void feeder_destroy(Feeder *feeder) {
     for (int r = 0; feeder && r < MAX_STAGES; r++) {
-        for (Attempt *attempt = LIST_FIRST(&feeder->attempts[r]), *next; attempt; attempt = next) {
-            next = LIST_NEXT(attempt, of_replica);
+        for (Attempt *attempt = TAILQ_FIRST(&feeder->attempts[r]), *next; attempt; attempt = next) {
+            next = TAILQ_NEXT(attempt, of_replica);
             attempt_destroy(attempt);
         }
     }
@@ -76,28 +81,38 @@ static void end_job(Feeder *feeder, Job *job, const Error *failure) {
     announce_end(feeder, job, failure);
 }
 
-/* Only between runner_begin_adding and runner_end_adding. */
+static void begin_adding(const Engine *engine) {
+    for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
+        runner_begin_adding(engine->runners[r]);
+}
+
+static void end_adding(const Engine *engine) {
+    for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
+        runner_end_adding(engine->runners[r]);
+}
+
+/* This and the next are called only between those two. */
 static void add_attempt(Feeder *feeder, Attempt *attempt, int replica) {
     attempt->replica = replica;
     LIST_INSERT_HEAD(&attempt->job->attempts, attempt, of_job);
-    LIST_INSERT_HEAD(&feeder->attempts[replica], attempt, of_replica);
+    TAILQ_INSERT_TAIL(&feeder->attempts[replica], attempt, of_replica);
     runner_add(feeder->engine->runners[replica], attempt->request);
 }
 
 /* The replica that is predicted to finish one more request first, or -1 if that one has no room
- * yet. A slow one gets work only once the others have a queue. */
-static int choose_replica(const Feeder *feeder) {
+ * yet and the request can wait. A slow one gets work only once the others have a queue. */
+static int choose_replica(const Feeder *feeder, bool can_wait) {
     const Plan *plan = &feeder->engine->blueprint.plan;
     int best = -1;
     double best_seconds = INFINITY;
     for (int r = 0; r < plan->replica_count; r++) {
         const Replica *replica = &plan->replicas[r];
         const Runner *runner = feeder->engine->runners[r];
-        bool has_room = runner_has_room(runner);
+        bool has_room = !can_wait || runner_has_room(runner);
         size_t ahead = runner_requests(runner) + (has_room ? 0 : feeder->totals.unfed);
         double tokens = (double)ahead * replica->workload.output_tokens;
         double seconds = replica->latency_seconds + tokens / replica->tokens_per_second;
-        if (seconds < best_seconds) {
+        if (!feeder->lost[r] && seconds < best_seconds) {
             best = has_room ? r : -1;
             best_seconds = seconds;
         }
@@ -109,7 +124,7 @@ static int choose_replica(const Feeder *feeder) {
 static Job *feed_runners(Feeder *feeder, Error *error) {
     Client *client;
     for (int replica;
-         (client = TAILQ_FIRST(&feeder->turns)) && (replica = choose_replica(feeder)) >= 0;) {
+         (client = TAILQ_FIRST(&feeder->turns)) && (replica = choose_replica(feeder, true)) >= 0;) {
         Job *job = TAILQ_FIRST(&client->jobs);
         Attempt *attempt = attempt_create(job, job->fed, TRY_FIRST, error);
         if (!attempt)
@@ -123,28 +138,29 @@ static Job *feed_runners(Feeder *feeder, Error *error) {
 }
 
 static void feed(Feeder *feeder) {
-    const Engine *engine = feeder->engine;
     while (!TAILQ_EMPTY(&feeder->turns)) {
         Error error;
-        for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
-            runner_begin_adding(engine->runners[r]);
+        begin_adding(feeder->engine);
         Job *failed = feed_runners(feeder, &error);
-        for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
-            runner_end_adding(engine->runners[r]);
+        end_adding(feeder->engine);
         if (!failed)
             return;
         end_job(feeder, failed, &error);
     }
 }
 
+/* For a segment that has had its turn. */
+static void add_at_once(Feeder *feeder, Attempt *attempt) {
+    begin_adding(feeder->engine);
+    add_attempt(feeder, attempt, choose_replica(feeder, false));
+    end_adding(feeder->engine);
+}
+
 static bool try_again(Feeder *feeder, const Attempt *last, Try try, Error *error) {
     Attempt *attempt = attempt_create(last->job, last->segment, try, error);
-    if (!attempt)
-        return false;
-    runner_begin_adding(feeder->engine->runners[last->replica]);
-    add_attempt(feeder, attempt, last->replica);
-    runner_end_adding(feeder->engine->runners[last->replica]);
-    return true;
+    if (attempt)
+        add_at_once(feeder, attempt);
+    return attempt;
 }
 
 static bool finish_segment(Feeder *feeder, const Attempt *attempt, Error *error) {
@@ -166,19 +182,62 @@ static void note_first_token(JobTimes *times, int64_t first_token_ns) {
         times->first_token_ns = first_token_ns;
 }
 
-static void settle(Feeder *feeder, Attempt *attempt) {
-    Job *job = attempt->job;
-    LIST_REMOVE(attempt, of_replica);
-    if (job) {
+/* Returns its job, or NULL if that has given it up. */
+static Job *take_back(Feeder *feeder, Attempt *attempt) {
+    TAILQ_REMOVE(&feeder->attempts[attempt->replica], attempt, of_replica);
+    if (attempt->job) {
         LIST_REMOVE(attempt, of_job);
-        note_first_token(&job->times, attempt->request->first_token_ns);
-        Try next;
-        Error error;
-        if (attempt_wants_retry(attempt, &next) ? !try_again(feeder, attempt, next, &error)
-                                                : !finish_segment(feeder, attempt, &error))
-            end_job(feeder, job, &error);
+        note_first_token(&attempt->job->times, attempt->request->first_token_ns);
     }
+    return attempt->job;
+}
+
+static void settle(Feeder *feeder, Attempt *attempt) {
+    Job *job = take_back(feeder, attempt);
+    Try next;
+    Error error;
+    if (job && (attempt_wants_retry(attempt, &next) ? !try_again(feeder, attempt, next, &error)
+                                                    : !finish_segment(feeder, attempt, &error)))
+        end_job(feeder, job, &error);
     attempt_destroy(attempt);
+}
+
+static void move_elsewhere(Feeder *feeder, Attempt *attempt) {
+    Job *job = take_back(feeder, attempt);
+    Error error;
+    if (job && request_uproot(attempt->request, &error)) {
+        add_at_once(feeder, attempt);
+        return;
+    }
+    if (job)
+        end_job(feeder, job, &error);
+    attempt_destroy(attempt);
+}
+
+static void note_loss(const Feeder *feeder, int replica, const Error *cause) {
+    int count = feeder->engine->blueprint.plan.replica_count;
+    Error note;
+    error_format(&note, STATUS_OK, "replica %d is lost, and the work goes on with %d of %d: %s",
+                 replica, count - feeder->totals.lost_replicas, count, cause->message);
+    if (feeder->reporter.note)
+        feeder->reporter.note(feeder->reporter.user, note.message);
+}
+
+static void lose_replica(Feeder *feeder, int replica, Error *cause) {
+    feeder->lost[replica] = true;
+    bool was_last = ++feeder->totals.lost_replicas == feeder->engine->blueprint.plan.replica_count;
+    if (feeder->failure.status)
+        return;
+    if (was_last || !ranks_check(cause)) {
+        feeder->failure = *cause;
+        feeder->failure.status = STATUS_FAILED;
+        while (!LIST_EMPTY(&feeder->open))
+            end_job(feeder, LIST_FIRST(&feeder->open), &feeder->failure);
+        return;
+    }
+    note_loss(feeder, replica, cause);
+    while (!TAILQ_EMPTY(&feeder->attempts[replica]))
+        move_elsewhere(feeder, TAILQ_FIRST(&feeder->attempts[replica]));
 }
 
 /* On the runner's thread, which alone moves its searches on. */
@@ -189,13 +248,19 @@ void feeder_hear(void *user, int replica) {
     for (Request *request; (request = runner_take_ended(runner));)
         settle(feeder, request->owner);
     const Attempt *attempt;
-    LIST_FOREACH (attempt, &feeder->attempts[replica], of_replica)
+    TAILQ_FOREACH (attempt, &feeder->attempts[replica], of_replica)
         if (attempt->job && attempt->request->watched && attempt_keep_progress(attempt))
             notify(attempt->job);
-    if (!runner_check(runner, &feeder->failure))
-        while (!LIST_EMPTY(&feeder->open))
-            end_job(feeder, LIST_FIRST(&feeder->open), &feeder->failure);
+    Error cause;
+    if (!runner_check(runner, &cause))
+        lose_replica(feeder, replica, &cause);
     feed(feeder);
+    pthread_mutex_unlock(&feeder->lock);
+}
+
+void feeder_note_losses(Feeder *feeder, Reporter reporter) {
+    pthread_mutex_lock(&feeder->lock);
+    feeder->reporter = reporter;
     pthread_mutex_unlock(&feeder->lock);
 }
 

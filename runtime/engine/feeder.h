@@ -1,9 +1,11 @@
 /* The queue in front of an engine's runners. It hands them a segment at a time, from each client in
  * turn and only as they have room, so a long job takes little memory and holds up nobody.
+ * What was in a runner that has failed goes to the others.
  *
  * Thread-safe. Its lock is taken before any runner's. */
 #pragma once
 
+#include "base/report.h"
 #include "runtime/engine/job.h"
 
 typedef struct Feeder Feeder;
@@ -14,6 +16,8 @@ void feeder_destroy(Feeder *feeder);
 
 /* A RunnerListener. */
 void feeder_hear(void *feeder, int replica);
+
+void feeder_note_losses(Feeder *feeder, Reporter reporter);
 
 /* These skip NULL entries. The first also skips jobs that have been started. */
 void feeder_start(Feeder *feeder, Job *const *jobs, size_t count);
@@ -36,9 +40,10 @@ JobProgress feeder_progress(Feeder *feeder, const Job *job, size_t segment);
 typedef struct {
     size_t unfed; /* segments, now */
     uint64_t segments, input_tokens, output_tokens;
+    int lost_replicas;
 } FeederTotals;
 
 FeederTotals feeder_totals(Feeder *feeder);
 
-/* False once a runner has failed. */
+/* False once no runner is left. */
 bool feeder_check(Feeder *feeder, Error *error);

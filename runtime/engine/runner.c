@@ -192,6 +192,8 @@ bool runner_check(Runner *runner, Error *error) {
 Occupancy runner_occupancy(Runner *runner) {
     pthread_mutex_lock(&runner->lock);
     Occupancy occupancy = scheduler_occupancy(runner->scheduler);
+    if (runner->failure.status)
+        occupancy = (Occupancy){.chosen_tokens = occupancy.chosen_tokens};
     pthread_mutex_unlock(&runner->lock);
     return occupancy;
 }

@@ -27,7 +27,8 @@ void runner_destroy(Runner *runner);
 void runner_begin_adding(Runner *runner);
 size_t runner_requests(const Runner *runner);
 bool runner_has_room(const Runner *runner);
-/* The request is borrowed until runner_take_ended returns it, or the runner is destroyed. */
+/* The request is borrowed until runner_take_ended returns it, or the runner fails or is destroyed.
+ */
 void runner_add(Runner *runner, Request *request);
 void runner_end_adding(Runner *runner);
 

@@ -52,6 +52,22 @@ LayerspanEngineStatistics layerspan_engine_statistics(const LayerspanEngine *eng
     return statistics;
 }
 
+LayerspanReplicaStatistics layerspan_replica_statistics(const LayerspanEngine *engine) {
+    return (LayerspanReplicaStatistics){engine->blueprint.plan.replica_count,
+                                        feeder_totals(engine->feeder).lost_replicas};
+}
+
+bool layerspan_replica_check(const LayerspanEngine *engine, size_t replica,
+                             LayerspanError *published) {
+    size_t count = engine->blueprint.plan.replica_count;
+    Error error;
+    if (replica >= count)
+        error_format(&error, STATUS_INVALID, "there is no replica %zu: the engine has %zu", replica,
+                     count);
+    return (replica < count && runner_check(engine->runners[replica], &error)) ||
+           publish_error(&error, published);
+}
+
 /* The driver knows only whole cards. */
 static bool measure_card(const Engine *engine, const PlanStage *stage, size_t *bytes,
                          Error *error) {
@@ -94,7 +110,8 @@ static bool describe_stage(const Engine *engine, int replica, int index,
         .bytes_per_second = place->rates.bytes_per_second,
         .operations_per_second = place->rates.flops_per_second,
         .rates_measured = place->measured};
-    return !place->is_gpu || measure_card(engine, stage, &statistics->peak_bytes, error);
+    return !place->is_gpu || !runner_check(engine->runners[replica], error) ||
+           measure_card(engine, stage, &statistics->peak_bytes, error);
 }
 
 bool layerspan_stage_statistics(const LayerspanEngine *engine, size_t stage,

@@ -191,8 +191,13 @@ bool layerspan_engine_finish_trace(LayerspanEngine *engine, LayerspanError *erro
 /* How many started jobs keep the engine busy. The plan's host memory allows for this many. */
 size_t layerspan_engine_queue_length(const LayerspanEngine *engine);
 
-/* False once a device has failed, after which every job fails. */
+/* A device that fails takes its replica with it, and the other replicas take over that one's jobs.
+ * False once none is left, or any rank has failed, after which every job fails. */
 bool layerspan_engine_check(const LayerspanEngine *engine, LayerspanError *error);
+
+/* From now on, the `note` of `progress`, which is copied, hears once of each loss that the engine
+ * survives. It is called on any thread, must be quick and must not call the library. */
+void layerspan_engine_note_losses(LayerspanEngine *engine, const LayerspanProgress *progress);
 
 /* The plan that is running, as LAYERSPAN_PLAN_JSON. It lasts as long as the engine. */
 const char *layerspan_engine_plan(const LayerspanEngine *engine);
@@ -281,8 +286,9 @@ void layerspan_job_set_number(LayerspanJob *job, uint64_t number);
  * jobs that have been started are skipped. */
 void layerspan_jobs_start(LayerspanJob *const *jobs, size_t count);
 
-/* Starts the job if need be. The result lasts as long as the job. A failure that has stopped the
- * whole engine has the status LAYERSPAN_FAILED; one of this job alone, LAYERSPAN_INVALID. */
+/* Starts the job if need be. The result lasts as long as the job. The status of a failure is
+ * LAYERSPAN_INVALID if it lies in the job itself, and LAYERSPAN_FAILED if host memory ran out or
+ * the whole engine has stopped, which layerspan_engine_check tells apart. */
 const LayerspanResult *layerspan_job_wait(LayerspanJob *job, LayerspanError *error);
 
 typedef struct {
@@ -327,8 +333,7 @@ typedef struct {
     size_t peak_host_bytes, host_bytes;
     size_t running_sentences, waiting_sentences;     /* now */
     uint64_t sentences, input_tokens, output_tokens; /* totals of those that have finished */
-    uint64_t
-        chosen_tokens; /* a total that grows with every step, also for jobs that are cancelled */
+    uint64_t chosen_tokens; /* a total that grows with every step, of cancelled jobs too */
     /* Totals of the steps that read one token in every row, so no prompt. A step's time includes
      * the host's turn, and leaves out the part that overlaps the step before it. */
     uint64_t decode_steps;
@@ -338,12 +343,20 @@ typedef struct {
 LayerspanEngineStatistics layerspan_engine_statistics(const LayerspanEngine *engine);
 
 typedef struct {
+    size_t replicas, lost_replicas; /* the first includes the second */
+} LayerspanReplicaStatistics;
+
+LayerspanReplicaStatistics layerspan_replica_statistics(const LayerspanEngine *engine);
+/* False, with the cause, if that replica is lost. They are numbered from 0. */
+bool layerspan_replica_check(const LayerspanEngine *engine, size_t replica, LayerspanError *error);
+
+typedef struct {
     const char *device, *dtype; /* last as long as the engine */
     int replica;
     bool simulated; /* so its times and memory mean nothing */
     size_t planned_bytes;
     /* On a GPU's first stage: what all processes use of the card, less the allocations of its other
-     * stages. Nothing is freed after loading. Elsewhere 0. */
+     * stages. Nothing is freed after loading. Elsewhere, and in a lost replica, 0. */
     size_t peak_bytes;
     size_t cache_tokens, used_cache_tokens; /* its replica's, and those that hold a token now */
     /* Totals: the device's own time, and the least traffic and arithmetic that its steps need. */

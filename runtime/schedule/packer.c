@@ -62,6 +62,8 @@ bool packer_add_beams(Packer *packer, Request *request) {
     const Search *search = request->search;
     int first_row = step->rows, past = request->cached;
     int count = MIN(search->length - past, (packer->limits->step_rows - step->rows) / search->live);
+    if (request->source_length) /* a step has room for one cross span for each beam */
+        count = MIN(count, SHORT_SPAN_ROWS);
     /* The words are planned for the engine's decoding rules, and a request may have its own. */
     int row_words = past + count + rules_max_words(search->generation, search->length);
     if (!count || step->words + request->source_length + search->live * row_words >

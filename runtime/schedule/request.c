@@ -121,6 +121,24 @@ void request_destroy(Request *request) {
     free(request);
 }
 
+bool request_uproot(Request *request, Error *error) {
+    Search *search = request->search;
+    if (!request->outcome && !request->watched) {
+        Search *fresh = search_create(search->generation, search_beam(search, 0),
+                                      search->prompt_length, search->seed, error);
+        if (!fresh)
+            return false;
+        search_destroy(search);
+        request->search = fresh;
+    }
+    request->first_token_ns = 0;
+    request->admitted = request->encoding = false;
+    request->slot_count = request->cached = 0;
+    request->steps_until = 0;
+    request->head_row = NO_HEAD_ROW;
+    return true;
+}
+
 void request_advance(Request *request, const Candidate *candidates, int stride) {
     Search *search = request->search;
     for (int beam = 0; beam < search->live; beam++) {

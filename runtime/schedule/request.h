@@ -24,7 +24,7 @@ typedef struct Request {
 
     /* Its creator's. */
     void *owner;
-    bool watched; /* so the runner tells of every step */
+    bool watched; /* so the runner tells of every step; only with one beam */
 
     /* The runner's. */
     _Atomic int64_t first_token_ns;  /* of clock_ns; 0 until then */
@@ -54,6 +54,11 @@ bool request_check(const Description *model, const Generation *generation, const
 Request *request_create(const Description *model, const Generation *generation,
                         const int32_t *input, size_t input_length, uint64_t seed, Error *error);
 void request_destroy(Request *request);
+
+/* Readies it for another scheduler, when its own will never run again. It starts over, unless
+ * it is watched: those tokens may have been read, so they stay, and only their cache is made anew.
+ */
+bool request_uproot(Request *request, Error *error);
 
 /* The cache slots that are reserved for an input of this length. */
 int request_max_slots(const Description *model, const Generation *generation, int input_length);

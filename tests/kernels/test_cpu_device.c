@@ -26,7 +26,7 @@ START_TEST(refuses_what_it_cannot_do) {
     Error error;
     assert_fails(cpu_backend.open(&(DeviceOptions){0}, &error), error, STATUS_INVALID, "1 thread");
     Device *device = open_device(1, NULL);
-    assert_fails(cpu_backend.alloc(device, (size_t)1 << 60, &error), error, STATUS_NO_FIT, "MiB");
+    assert_fails(cpu_backend.alloc(device, (size_t)1 << 60, &error), error, STATUS_NO_FIT, "TiB");
     Matrix matrix = {NULL, DTYPE_F16, 1, 1};
     assert_fails(cpu_backend.load_matrix(device, &matrix, 0, 1, &(float){0}, &error), error,
                  STATUS_INVALID, "not f16");
