@@ -152,7 +152,7 @@ static bool list_unreadable(Document *document, const TokenList *unknown, Error 
     size_t bytes, distinct = 0;
     FILE *stream = open_memstream(&document->unreadable, &bytes);
     if (!stream)
-        return error_set(error, STATUS_FAILED, "out of host memory");
+        return memory_exhausted(error);
     for (size_t i = 0; i < unknown->count; i++) {
         UChar32 code = unknown->ids[i];
         if (isset(seen, code))
@@ -165,7 +165,7 @@ static bool list_unreadable(Document *document, const TokenList *unknown, Error 
     }
     if (distinct > LISTED_UNREADABLE)
         fprintf(stream, " and %zu more", distinct - LISTED_UNREADABLE);
-    return fclose(stream) == 0 || error_set(error, STATUS_FAILED, "out of host memory");
+    return fclose(stream) == 0 || memory_exhausted(error);
 }
 
 bool document_split(Document *document, const Splitting *splitting, LayerspanText text,

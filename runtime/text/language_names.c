@@ -200,7 +200,7 @@ static void load_names(void) {
 bool language_names_load(Error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_names);
-    return languages || error_set(error, STATUS_FAILED, "out of host memory");
+    return languages || memory_exhausted(error);
 }
 
 static bool parse_qualified(const char *language_name, const char *qualifier_name,

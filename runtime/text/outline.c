@@ -241,6 +241,6 @@ char *outline_create(const char *template, Error *error) {
         }
     }
     free(outline);
-    error_format(error, STATUS_FAILED, "out of host memory");
+    memory_exhausted(error);
     return NULL;
 }

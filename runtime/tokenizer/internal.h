@@ -203,9 +203,3 @@ static inline bool json_member_is(const json_t *object, const char *key, const c
 static inline bool json_flag(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
 }
-
-static inline json_t *json_checked(json_t *created, Error *error) {
-    if (!created)
-        error_format(error, STATUS_FAILED, "out of host memory");
-    return created;
-}

@@ -1,6 +1,9 @@
 #include "runtime/tokenizer/json_cursor.h"
 
-#include <locale.h>
+#include "base/c_locale.h"
+
+/* jansson's values take up to 100 times the size of their text. */
+#define MOST_TREE_BYTES (16 * MIB)
 
 static bool refuse(const JsonCursor *cursor, const char *problem) {
     return error_set(cursor->error, STATUS_INVALID, "bad JSON at byte %zu: %s", cursor->at,
@@ -33,14 +36,48 @@ bool json_cursor_expect(JsonCursor *cursor, char character) {
     return refuse(cursor, problem);
 }
 
-json_t *json_cursor_value(JsonCursor *cursor) {
-    json_error_t problem;
-    json_t *value = json_loadb(cursor->text.data + cursor->at, cursor->text.bytes - cursor->at,
-                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &problem);
-    cursor->at += problem.position;
+/* The end of the value at `at`, if it is well formed. */
+static size_t find_value_end(Span text, size_t at) {
+    size_t depth = 0;
+    for (bool quoted = false; at < text.bytes; at++) {
+        char byte = text.data[at];
+        if (byte == '"')
+            quoted = !quoted;
+        else if (quoted)
+            at += byte == '\\';
+        else if (byte == '{' || byte == '[')
+            depth++;
+        else if (depth == 0 && character_in(byte, u",:}]"))
+            return at;
+        else if (byte == '}' || byte == ']')
+            depth--;
+    }
+    return text.bytes;
+}
+
+static json_t *parse_until(JsonCursor *cursor, size_t end) {
+    size_t begin = cursor->at;
+    cursor->at = end;
+    if (end == cursor->text.bytes) { /* where the document's closing brace belongs */
+        refuse(cursor, "");
+        return NULL;
+    }
+    json_t *value = json_parse(cursor->text.data + begin, end - begin,
+                               JSON_DECODE_ANY | JSON_ALLOW_NUL, cursor->error);
     if (!value)
-        refuse(cursor, problem.text);
+        error_format_context(cursor->error, "the value at byte %zu", begin);
     return value;
+}
+
+json_t *json_cursor_value(JsonCursor *cursor) {
+    size_t end = find_value_end(cursor->text, cursor->at);
+    cursor->tree_bytes += end - cursor->at;
+    if (cursor->tree_bytes <= MOST_TREE_BYTES)
+        return parse_until(cursor, end);
+    error_format(cursor->error, STATUS_INVALID,
+                 "the limit for all but the vocabulary and the merges is %s",
+                 size_text(MOST_TREE_BYTES).text);
+    return NULL;
 }
 
 bool json_cursor_string(JsonCursor *cursor, Buffer *buffer) {
@@ -52,7 +89,7 @@ bool json_cursor_string(JsonCursor *cursor, Buffer *buffer) {
     if (current(cursor) == '"')
         return buffer_append(buffer, span_slice(cursor->text, begin, cursor->at++), cursor->error);
     cursor->at = begin - 1;
-    json_auto_t *escaped = json_cursor_value(cursor);
+    json_auto_t *escaped = parse_until(cursor, find_value_end(cursor->text, cursor->at));
     return escaped &&
            buffer_append(buffer, (Span){json_string_value(escaped), json_string_length(escaped)},
                          cursor->error);
@@ -77,12 +114,8 @@ bool json_cursor_number(JsonCursor *cursor, double *number) {
          cursor->at++)
         digits[count++] = current(cursor);
     digits[count] = '\0';
-    /* A program that embeds this may have a decimal comma. */
-    locale_t with_point = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!with_point)
-        return error_set(cursor->error, STATUS_FAILED, "out of host memory");
-    *number = strtod_l(digits, &end, with_point);
-    freelocale(with_point);
+    USE_C_LOCALE;
+    *number = strtod(digits, &end);
     return (count > 0 && !*end) || refuse(cursor, "expected a number");
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     Span text; /* UTF-8 */
     size_t at;
     Error *error;
+    size_t tree_bytes; /* that json_cursor_value has read */
 } JsonCursor;
 
 /* Called with the cursor at a value, which it must read. `key` is empty in an array. */

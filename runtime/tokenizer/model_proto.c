@@ -82,8 +82,7 @@ static bool list_as_special(const Vocabulary *vocabulary, Sources *sources, Erro
         sources->added_tokens = json_array();
     json_t *token = json_pack("{s:i, s:s%, s:b}", "id", id, "content", piece.data, piece.bytes,
                               "special", true);
-    return json_array_append_new(sources->added_tokens, token) == 0 ||
-           error_set(error, STATUS_FAILED, "out of host memory");
+    return json_array_append_new(sources->added_tokens, token) == 0 || memory_exhausted(error);
 }
 
 static bool add_piece(Tokenizer *tokenizer, Sources *sources, Span message, Error *error) {

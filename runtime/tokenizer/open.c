@@ -12,8 +12,8 @@ static bool read_config(Sources *sources, Error *error) {
     if (json_object_get(sources->config, "added_tokens_decoder"))
         return true;
     json_auto_t *specials = sources_read_object(sources, "special_tokens_map.json", error);
-    return specials && (json_object_update(sources->config, specials) == 0 ||
-                        error_set(error, STATUS_FAILED, "out of host memory"));
+    return specials &&
+           (json_object_update(sources->config, specials) == 0 || memory_exhausted(error));
 }
 
 static bool parse_chat_template(Tokenizer *tokenizer, Sources *sources, Span contents,
@@ -22,7 +22,7 @@ static bool parse_chat_template(Tokenizer *tokenizer, Sources *sources, Span con
     return text_check(contents, error) &&
            (json_object_set_new(sources->config, "chat_template",
                                 json_stringn(contents.data, contents.bytes)) == 0 ||
-            error_set(error, STATUS_FAILED, "out of host memory"));
+            memory_exhausted(error));
 }
 
 static const char *class_named_in(const json_t *config) {

@@ -1,13 +1,9 @@
 #include "runtime/tokenizer/text.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unicode/uchar.h>
 
 /* Normalising can grow a text elevenfold, and positions in a word have 31 bits. */
 #define MAX_TEXT_BYTES (64 * MIB)
-#define MAX_FILE_BYTES (256 * MIB)
 
 size_t text_valid_bytes(Span text) {
     size_t valid = 0;
@@ -76,31 +72,6 @@ bool buffer_append_repaired(Buffer *buffer, Span text, Error *error) {
             return false;
     }
     return true;
-}
-
-static bool read_stream(Buffer *buffer, FILE *file, const char *path, Error *error) {
-    struct stat status;
-    if (fstat(fileno(file), &status) != 0)
-        return error_set(error, STATUS_FAILED, "cannot read %s: %s", path, strerror(errno));
-    size_t bytes = status.st_size;
-    if (bytes > MAX_FILE_BYTES)
-        return error_set(error, STATUS_INVALID,
-                         "%s has %zu bytes; a tokenizer file may have %zu MiB", path, bytes,
-                         MAX_FILE_BYTES / MIB);
-    if (!memory_reserve(&buffer->data, &buffer->capacity, bytes + 1, 1, error))
-        return false;
-    buffer->bytes = fread(buffer->data, 1, bytes, file);
-    return !ferror(file) ||
-           error_set(error, STATUS_INVALID, "cannot read %s: %s", path, strerror(errno));
-}
-
-bool buffer_read_file(Buffer *buffer, const char *path, Error *error) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return error_set(error, STATUS_INVALID, "cannot open %s: %s", path, strerror(errno));
-    bool ok = read_stream(buffer, file, path, error);
-    fclose(file);
-    return ok;
 }
 
 bool token_list_push(TokenList *tokens, int32_t id, Error *error) {

@@ -106,6 +106,3 @@ bool buffer_append_replacing(Buffer *buffer, Span text, Span pattern, Span repla
 
 /* Appends `text` with U+FFFD for whatever is not UTF-8. */
 bool buffer_append_repaired(Buffer *buffer, Span text, Error *error);
-
-/* Fills an empty buffer. */
-bool buffer_read_file(Buffer *buffer, const char *path, Error *error);

@@ -65,7 +65,7 @@ static bool visit_merge(JsonCursor *cursor, Span key, void *user) {
 static bool keep_member(JsonCursor *cursor, Span key, json_t *object) {
     json_t *value = json_cursor_value(cursor);
     return value && (json_object_setn_new(object, key.data, key.bytes, value) == 0 ||
-                     error_set(cursor->error, STATUS_FAILED, "out of host memory"));
+                     memory_exhausted(cursor->error));
 }
 
 static bool visit_model(JsonCursor *cursor, Span key, void *user) {
@@ -100,8 +100,8 @@ static bool check_not_empty(const Vocabulary *vocabulary, Error *error) {
 }
 
 bool parse_tokenizer_json(Tokenizer *tokenizer, Sources *sources, Span contents, Error *error) {
-    json_auto_t *root = json_checked(json_object(), error);
-    json_auto_t *model = json_checked(json_object(), error);
+    json_auto_t *root = memory_checked(json_object(), error);
+    json_auto_t *model = memory_checked(json_object(), error);
     Reader reader = {tokenizer, root, model};
     bool ok = root && model && json_visit_document(contents, visit_root, &reader, error) &&
               check_not_empty(&tokenizer->vocabulary, error) &&

@@ -3,7 +3,8 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#include "runtime/tokenizer/text.h"
+#include "base/files.h"
+#include "base/memory.h"
 #include "tests/support/test.h"
 
 static char *folder;
@@ -63,11 +64,10 @@ Tokenizer *folder_open(const char *default_class, Error *error) {
 
 char *fixture_bytes(const char *fixture_file, size_t *bytes) {
     Error error;
-    Buffer contents = {0};
     AUTO_FREE char *path = join(FIXTURES, fixture_file);
-    assert_ok(buffer_read_file(&contents, path, &error), error);
-    *bytes = contents.bytes;
-    return contents.data;
+    char *contents = files_read(path, SIZE_MAX, bytes, &error);
+    assert_ok(contents, error);
+    return contents;
 }
 
 json_t *fixture_json(const char *fixture_file) {

@@ -114,7 +114,7 @@ static const struct {
     {"merges.txt", "#version: 0.2\nnospace\n", "merges.txt: line 2"},
     {"added_tokens.json", "{'a': 'b'}", "not a token id"},
     {"special_tokens_map.json", "[]", "special_tokens_map.json must hold a JSON object"},
-    {"tokenizer_config.json", "{", "tokenizer_config.json must hold a JSON object"},
+    {"tokenizer_config.json", "{", "tokenizer_config.json: line 1: not valid JSON"},
     {"tokenizer_config.json", "{'tokenizer_class': 'BertTokenizer'}", "class \"BertTokenizer\""},
     {"tokenizer_config.json", "{'split_special_tokens': true}", "split_special_tokens"},
     {"tokenizer_config.json", "{'add_bos_token': true}", "add_bos_token"},
