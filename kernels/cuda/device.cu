@@ -25,10 +25,10 @@ bool cuda_use(Device *device, Error *error) {
     return device_ok(device, cudaSetDevice(device->index), "selecting the GPU", error);
 }
 
-/* For clean-up, which has nobody to report to. */
-static bool use_quietly(Device *device) {
+/* For clean-up, which has nobody to report to and goes on regardless. */
+static void use_quietly(Device *device) {
     Error ignored;
-    return cuda_use(device, &ignored);
+    cuda_use(device, &ignored);
 }
 
 static CudaDevice *gpu_of(Device *device) {
@@ -106,8 +106,10 @@ static void *device_alloc(Device *device, size_t bytes, Error *error) {
 }
 
 static void device_release(Device *device, void *memory, size_t /*bytes*/) {
-    if (memory && use_quietly(device))
-        cudaFree(memory);
+    if (!memory)
+        return;
+    use_quietly(device);
+    cudaFree(memory);
 }
 
 static void *device_alloc_host(Device *device, size_t bytes, Error *error) {
@@ -122,8 +124,10 @@ static void *device_alloc_host(Device *device, size_t bytes, Error *error) {
 }
 
 static void device_release_host(Device *device, void *memory) {
-    if (memory && use_quietly(device))
-        cudaFreeHost(memory);
+    if (!memory)
+        return;
+    use_quietly(device);
+    cudaFreeHost(memory);
 }
 
 template <cudaMemcpyKind kind>
@@ -168,8 +172,10 @@ template <unsigned flags> static Fence *fence_create(Device *device, Error *erro
 }
 
 static void fence_destroy(Device *device, Fence *fence) {
-    if (fence && use_quietly(device))
-        cudaEventDestroy(event_of(fence));
+    if (!fence)
+        return;
+    use_quietly(device);
+    cudaEventDestroy(event_of(fence));
 }
 
 static bool fence_record(Device *device, Fence *fence, Error *error) {
@@ -240,8 +246,10 @@ static bool graph_launch(Device *device, Graph *graph, Error *error) {
 }
 
 static void graph_destroy(Device *device, Graph *graph) {
-    if (graph && use_quietly(device))
-        cudaGraphExecDestroy(executable_of(graph));
+    if (!graph)
+        return;
+    use_quietly(device);
+    cudaGraphExecDestroy(executable_of(graph));
 }
 
 template <typename Op, bool (*queue)(CudaDevice *, const Op *, Error *)>

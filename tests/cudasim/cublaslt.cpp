@@ -388,6 +388,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
             cudasim_touch(op.d, op.d_layout.span_bytes(), true, false, 0);
             matmul_run(op);
         };
+        begin_launch(target);
         submit(target, {run, true});
     });
 }

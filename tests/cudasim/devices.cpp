@@ -39,13 +39,18 @@ Gpu &gpu_at(int index) {
     return machine().gpus[index];
 }
 
-Gpu &current_gpu() {
+Gpu &selected_gpu() {
     require(selected >= 0, "wrong device: this thread has selected none", cudaErrorInvalidDevice);
     return gpu_at(selected);
 }
 
+Gpu &current_gpu() {
+    throw_if_faulted(selected_gpu());
+    return selected_gpu();
+}
+
 void require_current(const Gpu &gpu) {
-    if (&gpu != &current_gpu())
+    if (&gpu != &selected_gpu())
         refuse(cudaErrorInvalidResourceHandle,
                text("wrong device: a handle of GPU %d was used while GPU %d is current", gpu.index,
                     selected));
@@ -89,13 +94,15 @@ cudaError_t cudaGetDeviceCount(int *count) {
     });
 }
 
+/* Even when it reports an error, the thread has left the GPU that it had. */
 cudaError_t cudaSetDevice(int device) {
-    return call(__func__, [&] {
+    return releasing_call(__func__, [&] {
         Gpu &gpu = gpu_at(device);
         if (!gpu.has_context)
             charge(gpu, CONTEXT_BYTES);
         gpu.has_context = true;
         selected = device;
+        return &gpu;
     });
 }
 

@@ -1,4 +1,6 @@
 /* Capturing one stream into a graph, and replaying it. */
+#include <utility>
+
 #include "tests/cudasim/memory.h"
 #include "tests/cudasim/streams.h"
 
@@ -77,18 +79,19 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
         upload(alive(graphExec), use_stream(stream));
         machine().counters.graph_launches++;
         machine().counters.graph_kernels += graphExec->recording.kernels;
+        begin_launch(*stream);
         for (const Node &node : graphExec->recording.nodes)
             submit(*stream, node);
     });
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-    return call(__func__, [&] { alive(graph) = {}; });
+    return releasing_call(__func__, [&] { return std::exchange(alive(graph), {}).gpu; });
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
-    return call(__func__, [&] {
+    return releasing_call(__func__, [&] {
         alive(graphExec).gpu->used_bytes -= graphExec->device_bytes;
-        *graphExec = {};
+        return std::exchange(*graphExec, {}).gpu;
     });
 }

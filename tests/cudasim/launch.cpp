@@ -77,6 +77,7 @@ cudaError_t cudasim_launch(const void *function, dim3 grid, dim3 block, size_t s
         require(!early || settings().capability >= 90, "a dependent launch needs sm_90");
         check_pointers(*target.gpu, arguments, argument_bytes);
         machine().counters.launches += !target.capture;
+        begin_launch(target);
         submit(target, {[start_grid] { start_grid()(); }, true, early ? start_grid : nullptr});
     });
 }

@@ -47,6 +47,15 @@ Fault fault_from(const char *variable) {
     return {std::string(value, colon), *colon ? parse_number(variable, colon + 1) : 1};
 }
 
+Loss loss_from(const char *variable) {
+    const char *value = getenv(variable);
+    if (!value)
+        return {-1, 0, ""};
+    const char *colon = strchrnul(value, ':'), *when = *colon ? colon + 1 : "1";
+    long gpu = parse_number(variable, std::string(value, colon).c_str());
+    return *when == '/' ? Loss{gpu, 0, when} : Loss{gpu, parse_number(variable, when), ""};
+}
+
 Settings read_settings() {
     Settings read{};
     read.gpus = number_from("CUDASIM_GPUS", 4);
@@ -60,6 +69,7 @@ Settings read_settings() {
     read.memory_bytes = number_from("CUDASIM_MEMORY_MIB", 14912) * MIB;
     read.failing_call = fault_from("CUDASIM_FAIL");
     read.broken_links = fault_from("CUDASIM_LINKS");
+    read.loss = loss_from("CUDASIM_LOSE");
     const std::string &how = read.broken_links.name;
     if (!how.empty() && how != "garble" && how != "hang" && how != "mute") {
         fprintf(stderr, "cudasim: CUDASIM_LINKS is garble, hang or mute, not %s\n", how.c_str());
@@ -124,6 +134,18 @@ void fail_if_picked(const char *name) {
                   text("%s failed as CUDASIM_FAIL asked", name)};
 }
 
+cudaError_t guarded(const char *name, const std::function<void()> &body) {
+    std::lock_guard<std::mutex> hold(machine_lock);
+    current_call = name;
+    try {
+        body();
+        return cudaSuccess;
+    } catch (const Failure &failure) {
+        last_failure = failure;
+        return unread_error = failure.code;
+    }
+}
+
 } // namespace
 
 const Settings &settings() {
@@ -162,22 +184,30 @@ void fault(Gpu &gpu, const std::string &reason) {
     report(gpu.fault);
 }
 
+void lose(Gpu &gpu) {
+    if (gpu.fault.empty())
+        gpu.fault = text("GPU %d has fallen off the bus", gpu.index);
+}
+
 void throw_if_faulted(const Gpu &gpu) {
     if (!gpu.fault.empty())
         throw Failure{cudaErrorLaunchFailure, gpu.fault};
 }
 
 cudaError_t call(const char *name, const std::function<void()> &body) {
-    std::lock_guard<std::mutex> hold(machine_lock);
-    current_call = name;
-    try {
+    return guarded(name, [&] {
         fail_if_picked(name);
         body();
-        return cudaSuccess;
-    } catch (const Failure &failure) {
-        last_failure = failure;
-        return unread_error = failure.code;
-    }
+    });
+}
+
+cudaError_t releasing_call(const char *name, const std::function<const Gpu *()> &body) {
+    return guarded(name, [&] {
+        const Gpu *owner = body();
+        fail_if_picked(name);
+        if (owner)
+            throw_if_faulted(*owner);
+    });
 }
 
 void pause(bool sleep) {

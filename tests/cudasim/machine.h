@@ -22,6 +22,12 @@ struct Fault {
     long turn;
 };
 
+/* When a GPU fails for good: at a launch, or at its first one after a file has appeared. */
+struct Loss {
+    long gpu, turn;
+    std::string file;
+};
+
 /* From the CUDASIM_ variables, which docs/simulation.md lists. */
 struct Settings {
     int gpus, capability, oldest_built, driver, patience_seconds;
@@ -29,6 +35,7 @@ struct Settings {
     uint64_t seed;
     size_t memory_bytes;
     Fault failing_call, broken_links;
+    Loss loss;
 };
 const Settings &settings();
 
@@ -42,6 +49,7 @@ struct Gpu {
     int index;
     bool has_context;
     size_t used_bytes;
+    long launches;                                /* of kernels, products and graphs */
     std::string fault;                            /* once set, every call on the GPU fails */
     std::map<const void *, size_t> shared_limits; /* the loaded kernels */
     std::set<std::array<uint64_t, 4>> products;   /* that cuBLASLt has run: kind, m, n and k */
@@ -78,10 +86,16 @@ inline void require(bool holds, const char *rule, cudaError_t code = cudaErrorIn
 
 /* Queued work broke a rule: printed, counted and kept. */
 void fault(Gpu &gpu, const std::string &reason);
+/* A fault that breaks no rule. */
+void lose(Gpu &gpu);
 void throw_if_faulted(const Gpu &gpu);
 
 /* Runs the body of a library function under the lock, unless CUDASIM_FAIL picks this call. */
 cudaError_t call(const char *name, const std::function<void()> &body);
+
+/* For calls that give something back. They do so even when they fail, so that a leak is always the
+ * caller's. The body returns the GPU that the thing belonged to, or NULL. */
+cudaError_t releasing_call(const char *name, const std::function<const Gpu *()> &body);
 
 /* Lets other threads in, from within a call. */
 void pause(bool sleep);
@@ -91,6 +105,8 @@ const std::string &last_reason();
 
 Gpu &gpu_at(int index);
 /* The GPU that this thread selected. Unlike CUDA, there is no default. */
+Gpu &selected_gpu();
+/* The same, for calls that fail once it has a fault. */
 Gpu &current_gpu();
 void require_current(const Gpu &gpu);
 size_t shared_limit_bytes();

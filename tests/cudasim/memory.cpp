@@ -213,7 +213,6 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
 cudaError_t cudaMalloc(void **devPtr, size_t size) {
     return call(__func__, [&] {
         Gpu &gpu = current_gpu();
-        throw_if_faulted(gpu);
         require_may_allocate();
         charge(gpu, std::max(size, size_round_up(size, GUARD_BYTES)));
         *devPtr = size ? allocate(&gpu, size) : nullptr;
@@ -221,18 +220,19 @@ cudaError_t cudaMalloc(void **devPtr, size_t size) {
 }
 
 cudaError_t cudaFree(void *devPtr) {
-    return call(__func__, [&] {
-        if (!devPtr)
-            return;
-        require_may_allocate();
-        drain(&current_gpu());
-        release(&current_gpu(), devPtr);
+    return releasing_call(__func__, [&] {
+        if (devPtr) {
+            require_may_allocate();
+            drain(&selected_gpu());
+            release(&selected_gpu(), devPtr);
+        }
+        return &selected_gpu();
     });
 }
 
 cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned /*flags*/) {
     return call(__func__, [&] {
-        throw_if_faulted(current_gpu());
+        current_gpu();
         require_may_allocate();
         machine().counters.allocations++;
         *pHost = size ? allocate(nullptr, size) : nullptr;
@@ -240,12 +240,13 @@ cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned /*flags*/) {
 }
 
 cudaError_t cudaFreeHost(void *ptr) {
-    return call(__func__, [&] {
-        if (!ptr)
-            return;
-        require_may_allocate();
-        drain(&current_gpu());
-        release(nullptr, ptr);
+    return releasing_call(__func__, [&] {
+        if (ptr) {
+            require_may_allocate();
+            drain(&selected_gpu());
+            release(nullptr, ptr);
+        }
+        return &selected_gpu();
     });
 }
 

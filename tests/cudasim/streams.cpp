@@ -57,11 +57,12 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned flags, 
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-    return call(__func__, [&] {
+    return releasing_call(__func__, [&] {
         require_not_capturing(alive(stream));
         wait(mark_end(*stream));
         stream->alive = false;
         live_streams().erase(std::find(live_streams().begin(), live_streams().end(), stream));
+        return stream->gpu;
     });
 }
 
@@ -108,7 +109,10 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-    return call(__func__, [&] { alive(event).alive = false; });
+    return releasing_call(__func__, [&] {
+        alive(event).alive = false;
+        return event->gpu;
+    });
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {

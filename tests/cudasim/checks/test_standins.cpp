@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "tests/cudasim/checks/standins.h"
 #include "tests/cudasim/launch.h"
+#include "tests/cudasim/traffic.h"
 
 static const char kernel = 0;
 
@@ -172,6 +173,25 @@ START_TEST(a_fault_sticks_to_its_gpu) {
 }
 END_TEST
 
+START_TEST(a_lost_gpu_fails_every_call_and_breaks_no_rule) {
+    setenv("CUDASIM_LOSE", _i ? "0:/dev/null" : "0:2", 1);
+    cudaStream_t healthy = stream_on(1), stream = stream_on(0);
+    float *memory = device_floats(1);
+    int ran = 0;
+    for (int i = 0; i < 3; i++)
+        assert_cuda(launch(stream, [&] { ran++; }));
+    assert_refused(cudaStreamSynchronize(stream), "off the bus");
+    ck_assert_int_eq(ran, _i ? 0 : 1);
+    assert_refused(cudaSetDevice(0), "off the bus");
+    assert_refused(cudaFree(memory), "off the bus");
+    assert_cuda(cudaSetDevice(1));
+    assert_cuda(launch(healthy, [] {}));
+    assert_cuda(cudaStreamSynchronize(healthy));
+    ck_assert_int_eq(layerspan_cudasim_counter("violations"), 0);
+    ck_assert_int_eq(layerspan_cudasim_counter("live_allocations"), 0);
+}
+END_TEST
+
 START_TEST(a_capture_forbids_waiting_and_allocating) {
     cudaStream_t stream = stream_on(0);
     cudaGraph_t graph = nullptr;
@@ -202,6 +222,7 @@ Suite *test_suite() {
     tcase_add_test(runtime, the_wrong_device_is_refused);
     tcase_add_test(runtime, a_host_pointer_is_no_kernel_argument);
     tcase_add_test(runtime, a_fault_sticks_to_its_gpu);
+    tcase_add_loop_test(runtime, a_lost_gpu_fails_every_call_and_breaks_no_rule, 0, 2);
     tcase_add_loop_test(runtime, a_capture_forbids_waiting_and_allocating, 0, 2);
     add_cublaslt_tests(test_add_case(suite, "cublaslt"));
     add_nccl_tests(test_add_case(suite, "nccl"));
