@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "runtime/ranks/ranks.h"
@@ -70,9 +71,9 @@ bool likeness_of_options(const char *command, const Options *options, Error *err
 bool likeness_of_configs(const json_t *config, Error *error) {
     if (ranks_count() == 1)
         return true;
-    AUTO_FREE char *text = json_dumps(config, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO_FREE char *text = json_write_text(config, JSON_COMPACT | JSON_SORT_KEYS, error);
     if (!text)
-        return error_set(error, STATUS_FAILED, "out of host memory");
+        return false;
     uint64_t digests[MAX_RANKS] = {0};
     int rank, index;
     digests[ranks_own()] = digest_text(text);
@@ -102,8 +103,8 @@ bool likeness_of_weights(const Program *program, const WeightSource *weights, Er
     AUTO_FREE uint64_t *digests = memory_alloc(ranks_count(), count * sizeof *digests, error);
     if (!digests)
         return false;
-    for (int w = 0; w < count;
-         w++) /* frequencies are computed, and libm may round them otherwise */
+    /* Frequencies are computed, and libm may round them otherwise. */
+    for (int w = 0; w < count; w++)
         if (program->weights[w].kind != WEIGHT_FREQUENCIES &&
             !digest_weight(program, weights, w, &digests[ranks_own() * count + w], error))
             return false;

@@ -6,9 +6,12 @@
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 
 typedef struct {
@@ -17,7 +20,7 @@ typedef struct {
     const RemoteFile *file;
     const Reporter *reporter;
     const char *task;
-    const char *partial_path;
+    const char *path, *partial_path;
     int descriptor;
     EVP_MD_CTX *digest; /* of the first `done_bytes` */
     uint64_t done_bytes, reported_bytes;
@@ -26,8 +29,7 @@ typedef struct {
 } Download;
 
 static bool disk_failed(const Download *download) {
-    return error_set(download->error, STATUS_FAILED, "cannot write %s: %s", download->partial_path,
-                     strerror(errno));
+    return error_set(download->error, STATUS_FAILED, "cannot write %s: %m", download->partial_path);
 }
 
 static bool digest_ok(const Download *download, int result) {
@@ -73,20 +75,18 @@ static bool advance(Download *download, const void *bytes, size_t size_bytes) {
            reporter_check(download->reporter, download->error);
 }
 
-static bool start_over(Download *download) {
-    return (ftruncate(download->descriptor, 0) == 0 || disk_failed(download)) &&
-           start_digest(download);
-}
-
-static bool pick_up(Download *download) {
+static bool pick_up(Download *download, uint64_t kept_bytes) {
+    char bytes[64 * KIB];
     if (!start_digest(download))
         return false;
-    char bytes[64 * KIB];
-    ssize_t got;
-    while ((got = read(download->descriptor, bytes, sizeof bytes)) > 0)
-        if (!advance(download, bytes, got))
+    while (download->done_bytes < kept_bytes) {
+        size_t size_bytes = MIN(sizeof bytes, kept_bytes - download->done_bytes);
+        if (!files_read_at(download->descriptor, download->done_bytes, bytes, size_bytes))
+            return files_failed("read", download->partial_path, download->error);
+        if (!advance(download, bytes, size_bytes))
             return false;
-    return (got == 0 && download->done_bytes <= download->file->size_bytes) || start_over(download);
+    }
+    return true;
 }
 
 static bool has_room(const Download *download) {
@@ -98,10 +98,9 @@ static bool has_room(const Download *download) {
     uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
     return needed_bytes <= free_bytes ||
            error_set(download->error, STATUS_FAILED,
-                     "needs %.1f MiB, but the disk of %s has %.1f MiB free; make room or set "
-                     "HF_HUB_CACHE",
-                     (double)needed_bytes / MIB, download->remote->settings->cache_folder,
-                     (double)free_bytes / MIB);
+                     "needs %s, but the disk of %s has %s free; make room or set HF_HUB_CACHE",
+                     size_text(needed_bytes).text, download->remote->settings->cache_folder,
+                     size_text(free_bytes).text);
 }
 
 static bool store(Download *download, const char *bytes, size_t size_bytes) {
@@ -109,13 +108,9 @@ static bool store(Download *download, const char *bytes, size_t size_bytes) {
         return error_set(download->error, STATUS_FAILED,
                          "the server sent more than the %" PRIu64 " bytes it announced",
                          download->file->size_bytes);
-    for (size_t written = 0; written < size_bytes;) {
-        ssize_t count = write(download->descriptor, bytes + written, size_bytes - written);
-        if (count < 0 && errno != EINTR)
-            return disk_failed(download);
-        written += count > 0 ? count : 0;
-    }
-    return advance(download, bytes, size_bytes);
+    return (files_write_at(download->descriptor, download->done_bytes, bytes, size_bytes) ||
+            disk_failed(download)) &&
+           advance(download, bytes, size_bytes);
 }
 
 static bool receive(void *user, const void *bytes, size_t size_bytes) {
@@ -141,52 +136,89 @@ static bool fetch_rest(Download *download) {
             furthest_bytes = download->done_bytes;
             failures = 0;
         } else if (response.range_refused && request.from_byte > 0) {
-            if (!start_over(download))
+            if (!start_digest(download))
                 return false;
-        } else if (download->done_bytes < download->file->size_bytes &&
-                   !http_wait_to_retry(&response, ++failures)) {
+        } else if (response.ok) {
+            return error_set(download->error, STATUS_FAILED,
+                             "the server sent only %" PRIu64 " of the %" PRIu64
+                             " bytes it announced",
+                             download->done_bytes, download->file->size_bytes);
+        } else if (!http_wait_to_retry(&response, ++failures)) {
             return remote_explain(download->remote, &response, download->error);
         }
     }
     return true;
 }
 
-static bool fetch_checked(Download *download) {
-    if (!pick_up(download))
-        return false;
-    /* What an earlier run left may be what is wrong, so it earns a second try from nothing. */
-    for (int tries = download->done_bytes > 0 ? 2 : 1; tries > 0; tries--) {
-        if (!has_room(download) || !fetch_rest(download))
-            return false;
+bool download_is_whole(const char *path, const RemoteFile *file) {
+    struct stat info;
+    return stat(path, &info) == 0 && (uint64_t)info.st_size == file->size_bytes;
+}
+
+/* A rival may have moved the partial file into place, or removed it, and a third begun another. */
+static bool publish(const Download *download, const struct stat *own) {
+    struct stat named;
+    if (fsync(download->descriptor) != 0)
+        return disk_failed(download);
+    bool has_name = stat(download->partial_path, &named) == 0;
+    if (has_name && named.st_ino != own->st_ino)
+        errno = ENOENT;
+    else if (has_name && rename(download->partial_path, download->path) == 0)
+        return true;
+    disk_failed(download);
+    return download_is_whole(download->path, download->file);
+}
+
+typedef enum { ATTEMPT_DONE, ATTEMPT_FAILED, ATTEMPT_FOUND_RUBBISH } Outcome;
+
+static Outcome attempt_failed_on_disk(const Download *download) {
+    disk_failed(download);
+    return ATTEMPT_FAILED;
+}
+
+static Outcome complete_partial(Download *download) {
+    struct stat own;
+    if (fstat(download->descriptor, &own) != 0)
+        return attempt_failed_on_disk(download);
+    if ((uint64_t)own.st_size <= download->file->size_bytes) {
+        if (!pick_up(download, own.st_size) || !has_room(download) || !fetch_rest(download)) {
+            if (own.st_size == 0 && download->done_bytes == 0)
+                unlink(download->partial_path);
+            return ATTEMPT_FAILED;
+        }
         if (digest_matches(download))
-            return true;
-        if (!start_over(download))
-            return false;
+            return publish(download, &own) ? ATTEMPT_DONE : ATTEMPT_FAILED;
     }
-    return error_set(download->error, STATUS_FAILED,
-                     "the download does not match its checksum %s and was discarded",
-                     download->file->etag);
+    if (unlink(download->partial_path) != 0 && errno != ENOENT)
+        return attempt_failed_on_disk(download);
+    error_format(download->error, STATUS_FAILED,
+                 "the download does not match its checksum %s and was discarded",
+                 download->file->etag);
+    return own.st_size > 0 ? ATTEMPT_FOUND_RUBBISH : ATTEMPT_FAILED;
+}
+
+static Outcome attempt(Download *download) {
+    download->descriptor =
+        open(download->partial_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (download->descriptor < 0)
+        return attempt_failed_on_disk(download);
+    Outcome outcome = complete_partial(download);
+    close(download->descriptor);
+    return outcome;
 }
 
 bool download_file(const Remote *remote, const char *url, const RemoteFile *file, const char *path,
                    const Reporter *reporter, const char *task, Error *error) {
     AUTO_FREE char *partial_path = memory_printf(error, "%s.incomplete", path);
-    if (!partial_path)
+    Download download = {remote, url, file, reporter, task, path, partial_path, .error = error};
+    if (!partial_path || !(download.digest = memory_checked(EVP_MD_CTX_new(), error)))
         return false;
-    Download download = {remote, url, file, reporter, task, partial_path, .error = error};
-    download.descriptor =
-        open(partial_path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (download.descriptor < 0)
-        return disk_failed(&download);
-    download.digest = EVP_MD_CTX_new();
-    bool ok = digest_ok(&download, download.digest != NULL) && fetch_checked(&download);
-    if (ok && (fsync(download.descriptor) != 0 || rename(partial_path, path) != 0))
-        ok = disk_failed(&download);
-    if (ok)
+    Outcome outcome = attempt(&download);
+    /* What an earlier run left may be what is wrong, so it earns a second try from nothing. */
+    if (outcome == ATTEMPT_FOUND_RUBBISH)
+        outcome = attempt(&download);
+    if (outcome == ATTEMPT_DONE)
         report(&download);
-    else if (download.done_bytes == 0)
-        unlink(partial_path);
     EVP_MD_CTX_free(download.digest);
-    close(download.descriptor);
-    return ok;
+    return outcome == ATTEMPT_DONE;
 }

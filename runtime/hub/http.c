@@ -7,14 +7,19 @@
 
 #include "base/memory.h"
 
-enum { MAX_FAILURES = 4, FIRST_PAUSE_US = 100000 };
+enum { MAX_FAILURES = 4, FIRST_PAUSE_US = 100000, MAX_REDIRECTS = 10 };
+/* Of a request's headers in all, and of a redirect's body. libcurl would read either without end.
+ */
+#define MAX_CHATTER_BYTES (256 * KIB)
 
 struct Http {
     CURL *curl;
+    const Reporter *reporter;
     const HttpRequest *request;
     HttpResponse response;
     char linked_etag[HEADER_VALUE_BYTES], linked_size[HEADER_VALUE_BYTES];
-    bool stopped_early;
+    size_t header_bytes;
+    bool stopped_early, chatters;
     char problem[CURL_ERROR_SIZE];
 };
 
@@ -50,7 +55,8 @@ static size_t on_header(char *bytes, size_t one, size_t size_bytes, void *user) 
     copy_header(line, "X-Linked-Etag:", http->linked_etag);
     copy_header(line, "X-Linked-Size:", http->linked_size);
     http->stopped_early = (line[0] == '\r' || line[0] == '\n') && redirect_says_enough(http);
-    return http->stopped_early ? 0 : size_bytes;
+    http->chatters = (http->header_bytes += size_bytes) > MAX_CHATTER_BYTES;
+    return http->stopped_early || http->chatters ? 0 : size_bytes;
 }
 
 static size_t on_body(char *bytes, size_t one, size_t size_bytes, void *user) {
@@ -62,15 +68,17 @@ static size_t on_body(char *bytes, size_t one, size_t size_bytes, void *user) {
     return taken ? size_bytes : 0;
 }
 
-static int on_progress(void *reporter, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+static int on_progress(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
                        curl_off_t sent) {
-    (void)to_get, (void)got, (void)to_send, (void)sent;
-    return !reporter_check(reporter, &(Error){0});
+    (void)to_get, (void)to_send, (void)sent;
+    Http *http = user;
+    http->chatters |= got > (curl_off_t)MAX_CHATTER_BYTES && status_of(http) / 100 == 3;
+    return http->chatters || !reporter_check(http->reporter, &(Error){0});
 }
 
 #define SET(option, value) (curl_easy_setopt(http->curl, option, value) == CURLE_OK)
 
-static bool configure(Http *http, const HubSettings *settings, const Reporter *reporter) {
+static bool configure(Http *http, const HubSettings *settings) {
     const char *certificates = getenv("SSL_CERT_FILE");
     return SET(CURLOPT_USERAGENT, "layerspan") && SET(CURLOPT_NOSIGNAL, 1L) &&
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
@@ -79,12 +87,13 @@ static bool configure(Http *http, const HubSettings *settings, const Reporter *r
 #else
            SET(CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS)) &&
 #endif
-           SET(CURLOPT_FOLLOWLOCATION, 1L) && SET(CURLOPT_MAXREDIRS, 10L) &&
+           SET(CURLOPT_FOLLOWLOCATION, 1L) && SET(CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS) &&
+           SET(CURLOPT_ACCEPT_ENCODING, "identity") && /* so that Content-Length is the file's */
            SET(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) && SET(CURLOPT_BUFFERSIZE, 512L * 1024) &&
            SET(CURLOPT_ERRORBUFFER, http->problem) && SET(CURLOPT_LOW_SPEED_LIMIT, 1L) &&
            SET(CURLOPT_HEADERFUNCTION, on_header) && SET(CURLOPT_HEADERDATA, http) &&
            SET(CURLOPT_WRITEFUNCTION, on_body) && SET(CURLOPT_WRITEDATA, http) &&
-           SET(CURLOPT_XFERINFOFUNCTION, on_progress) && SET(CURLOPT_XFERINFODATA, reporter) &&
+           SET(CURLOPT_XFERINFOFUNCTION, on_progress) && SET(CURLOPT_XFERINFODATA, http) &&
            SET(CURLOPT_NOPROGRESS, 0L) &&
            (!certificates || !certificates[0] || SET(CURLOPT_CAINFO, certificates)) &&
            (!settings->token || (SET(CURLOPT_HTTPAUTH, CURLAUTH_BEARER) &&
@@ -105,10 +114,10 @@ Http *http_create(const HubSettings *settings, const Reporter *reporter, Error *
     Http *http = memory_alloc(1, sizeof *http, error);
     if (!http)
         return NULL;
-    http->curl = curl_easy_init();
-    if (http->curl && configure(http, settings, reporter))
+    *http = (Http){memory_checked(curl_easy_init(), error), reporter};
+    if (http->curl &&
+        (configure(http, settings) || error_set(error, STATUS_FAILED, "cannot set up libcurl")))
         return http;
-    error_format(error, STATUS_FAILED, "cannot set up libcurl");
     http_destroy(http);
     return NULL;
 }
@@ -131,7 +140,7 @@ static bool is_unreachable(CURLcode code) {
 }
 
 HttpResponse http_send(Http *http, const HttpRequest *request) {
-    *http = (Http){.curl = http->curl, .request = request};
+    *http = (Http){http->curl, http->reporter, request};
     CURLcode code = prepare(http, request) ? curl_easy_perform(http->curl) : CURLE_FAILED_INIT;
     HttpResponse response = http->response;
     long status = response.status = status_of(http);
@@ -144,7 +153,10 @@ HttpResponse http_send(Http *http, const HttpRequest *request) {
         memcpy(response.etag, http->linked_etag, sizeof response.etag);
     if (http->linked_size[0])
         memcpy(response.size, http->linked_size, sizeof response.size);
-    if (code == CURLE_OK || status >= 400)
+    if (http->chatters)
+        snprintf(response.problem, sizeof response.problem, "over %s of headers, or in a redirect",
+                 size_text(MAX_CHATTER_BYTES).text);
+    else if (code == CURLE_OK || status >= 400)
         snprintf(response.problem, sizeof response.problem, "HTTP status %ld", status);
     else
         snprintf(response.problem, sizeof response.problem, "%s",

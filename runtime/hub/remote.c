@@ -47,7 +47,7 @@ static bool has_code(const HttpResponse *response, const char *code) {
 }
 
 bool remote_explain(const Remote *remote, const HttpResponse *response, Error *error) {
-    const char *endpoint = remote->settings->endpoint;
+    const char *endpoint = remote->settings->shown_endpoint;
     const char *advice =
         remote->settings->token ? "check that your token has access" : "set HF_TOKEN";
     long status = response->status;
@@ -94,7 +94,7 @@ bool remote_commit(Remote *remote, const char *revision, bool hurry, Commit *com
         return remote_explain(remote, &response, error);
     return commit_parse(commit, response.commit) ||
            error_set(error, STATUS_FAILED, "%s sent \"%s\" where a commit id belongs",
-                     remote->settings->endpoint, response.commit);
+                     remote->settings->shown_endpoint, response.commit);
 }
 
 bool remote_describe(Remote *remote, const char *url, RemoteFile *file, Error *error) {
@@ -112,6 +112,6 @@ bool remote_describe(Remote *remote, const char *url, RemoteFile *file, Error *e
     else if (!parse_etag(file, response.etag) || !parse_size(file, response.size))
         return error_set(error, STATUS_FAILED,
                          "%s sent '%s' and '%s' where a checksum and a size belong",
-                         remote->settings->endpoint, response.etag, response.size);
+                         remote->settings->shown_endpoint, response.etag, response.size);
     return true;
 }

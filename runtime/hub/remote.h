@@ -14,6 +14,7 @@ typedef enum {
     REMOTE_PRESENT,
     REMOTE_ABSENT,
     REMOTE_NOT_SERVED, /* a bare 404, which is how mirrors say "absent" */
+    REMOTE_UNKNOWN,
 } Presence;
 
 typedef struct {

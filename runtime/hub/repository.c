@@ -182,9 +182,13 @@ bool repository_find(Repository *repository, const char *file, char **path, Erro
 /* A cached model keeps working while the hub is silent: an adapter in use would be cached too. */
 static bool find_adapter_config(Repository *repository, char **path, Error *error) {
     const Snapshot *snapshot = repository->snapshot;
+    bool is_adapter = false, is_model = false;
     *path = NULL;
-    return (snapshot && !snapshot_can_tell(snapshot, ADAPTER_CONFIG_FILE) &&
-            snapshot_can_tell(snapshot, "config.json")) ||
+    if (snapshot && !snapshot_is_confirmed(snapshot) &&
+        !(snapshot_has_cached(snapshot, ADAPTER_CONFIG_FILE, &is_adapter, error) &&
+          snapshot_has_cached(snapshot, "config.json", &is_model, error)))
+        return false;
+    return (is_model && !is_adapter) ||
            repository_find(repository, ADAPTER_CONFIG_FILE, path, error);
 }
 

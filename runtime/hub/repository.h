@@ -33,7 +33,8 @@ const char *repository_name(const Repository *repository);
 /* The local path of a file, downloaded if need be; the caller frees it. A file that the model does
  * not have gives true and a NULL path. All of a hub model's files come from one commit. If neither
  * the cache nor the hub can say whether a file exists, that is an error, except under
- * HF_HUB_OFFLINE, where an uncached file counts as absent, as it does in Transformers. */
+ * HF_HUB_OFFLINE, where an uncached file counts as absent, as it does in Transformers, unless it
+ * holds settings and the cache lists it. */
 bool repository_find(Repository *repository, const char *file, char **path, Error *error);
 
 /* Whether `file` is a plain name that stays inside a folder, as repository_find() requires. */

@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 
-enum { DEFAULT_TIMEOUT_S = 10, MAX_TIMEOUT_S = 3600 };
+enum { DEFAULT_TIMEOUT_S = 10, MAX_TIMEOUT_S = 3600, TOKEN_BYTES = 4096 };
 
 static const char *variable(const char *name, const char *otherwise) {
     const char *value = getenv(name);
@@ -45,22 +46,40 @@ static char *chosen_or_in_home(const char *chosen, const char *name, Error *erro
     return home ? memory_printf(error, "%s/%s", home, name) : NULL;
 }
 
+/* A file that is missing, or is another user's in a shared home, is no token. */
+static bool read_token_file(char word[TOKEN_BYTES], Error *error) {
+    AUTO_FREE char *path = chosen_or_in_home(variable("HF_TOKEN_PATH", NULL), "token", error);
+    FILE *file = path ? fopen(path, "re") : NULL;
+    bool ok = file && (fscanf(file, "%4095s", word) == 1 || !ferror(file));
+    if (path && !ok)
+        files_failed("read", path, error);
+    if (file)
+        fclose(file);
+    return ok || error->status == STATUS_INVALID;
+}
+
 /* Only the first word counts, so a token cannot add lines to a request. */
 static bool read_token(char **token, Error *error) {
-    char word[4096] = "";
+    char word[TOKEN_BYTES] = "";
     const char *given = variable("HF_TOKEN", variable("HUGGING_FACE_HUB_TOKEN", NULL));
-    int words = 0;
-    if (given) {
-        words = sscanf(given, "%4095s", word);
-    } else {
-        AUTO_FREE char *path = chosen_or_in_home(variable("HF_TOKEN_PATH", NULL), "token", error);
-        FILE *file = path ? fopen(path, "re") : NULL;
-        if (file) {
-            words = fscanf(file, "%4095s", word);
-            fclose(file);
-        }
-    }
-    return words != 1 || (*token = memory_printf(error, "%s", word));
+    if (given)
+        sscanf(given, "%4095s", word);
+    else if (!read_token_file(word, error))
+        return false;
+    return !word[0] || (*token = memory_printf(error, "%s", word));
+}
+
+/* Without a scheme, libcurl would send the token in the clear. */
+static bool read_endpoint(HubSettings *settings, Error *error) {
+    const char *given = variable("HF_ENDPOINT", "https://huggingface.co");
+    int length = (int)strlen(given);
+    while (length > 0 && given[length - 1] == '/')
+        length--;
+    settings->endpoint =
+        memory_printf(error, "%s%.*s", strstr(given, "://") ? "" : "https://", length, given);
+    const char *at = settings->endpoint ? strrchr(settings->endpoint, '@') : NULL;
+    settings->shown_endpoint = at ? at + 1 : settings->endpoint;
+    return settings->endpoint;
 }
 
 bool hub_settings_read(HubSettings *settings, Error *error) {
@@ -70,14 +89,10 @@ bool hub_settings_read(HubSettings *settings, Error *error) {
         .lookup_timeout_s = timeout_s("HF_HUB_ETAG_TIMEOUT"),
         .stall_timeout_s = timeout_s("HF_HUB_DOWNLOAD_TIMEOUT"),
     };
-    const char *endpoint = variable("HF_ENDPOINT", "https://huggingface.co");
-    int length = (int)strlen(endpoint);
-    while (length > 0 && endpoint[length - 1] == '/')
-        length--;
     const char *cache = variable("HF_HUB_CACHE", variable("HUGGINGFACE_HUB_CACHE", NULL));
-    return (settings->endpoint = memory_printf(error, "%.*s", length, endpoint)) &&
+    return read_endpoint(settings, error) &&
            (settings->cache_folder = chosen_or_in_home(cache, "hub", error)) &&
-           (is_true(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN", "")) ||
+           (settings->offline || is_true(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN", "")) ||
             read_token(&settings->token, error));
 }
 

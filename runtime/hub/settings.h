@@ -4,9 +4,10 @@
 #include "base/error.h"
 
 typedef struct {
-    char *endpoint; /* without a final slash */
+    char *endpoint;             /* without a final slash */
+    const char *shown_endpoint; /* its end, after any name and password */
     char *cache_folder;
-    char *token; /* may be NULL */
+    char *token; /* may be NULL; not read when offline */
     bool offline;
     bool symlinks;
     long lookup_timeout_s; /* for a request without a body */

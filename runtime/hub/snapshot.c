@@ -1,9 +1,10 @@
 #include "runtime/hub/snapshot.h"
 
+#include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "runtime/hub/cache.h"
 #include "runtime/hub/download.h"
@@ -18,19 +19,28 @@ struct Snapshot {
     bool main_is_stale; /* refs/main moves only once the new snapshot has a file */
 };
 
-static bool has_cached(const Snapshot *snapshot, const Commit *commit, const char *file) {
-    AUTO_FREE char *path = hub_cache_snapshot_path(&snapshot->cache, commit, file, &(Error){0});
-    return path && access(path, F_OK) == 0;
+bool snapshot_has_cached(const Snapshot *snapshot, const char *file, bool *cached, Error *error) {
+    AUTO_FREE char *path =
+        hub_cache_snapshot_path(&snapshot->cache, &snapshot->commit, file, error);
+    return path && files_exist(path, cached, error);
+}
+
+static bool recall_commit(Snapshot *snapshot, const char *pinned, bool *is_cached, Error *error) {
+    if (!pinned) {
+        bool ok = hub_cache_read_main(&snapshot->cache, &snapshot->commit, error);
+        *is_cached = snapshot->commit.hex[0];
+        return ok;
+    }
+    if (commit_parse(&snapshot->commit, pinned))
+        return snapshot_has_cached(snapshot, "config.json", is_cached, error);
+    return error_set(error, STATUS_INVALID,
+                     "the revision \"%.100s\" must be main or a commit id of 40 digits", pinned);
 }
 
 static bool choose_commit(Snapshot *snapshot, const char *pinned, bool may_be_new, Error *error) {
-    Commit cached = {0};
-    if (pinned && !commit_parse(&cached, pinned))
-        return error_set(error, STATUS_INVALID,
-                         "the revision \"%.100s\" must be main or a commit id of 40 digits",
-                         pinned);
-    bool is_cached = pinned ? has_cached(snapshot, &cached, "config.json")
-                            : hub_cache_read_main(&snapshot->cache, &cached);
+    bool is_cached;
+    if (!recall_commit(snapshot, pinned, &is_cached, error))
+        return false;
     if (!is_cached && !may_be_new)
         return error_set(error, STATUS_INVALID,
                          "no such folder (its parent exists, so it is not taken for a hub id)");
@@ -38,7 +48,7 @@ static bool choose_commit(Snapshot *snapshot, const char *pinned, bool may_be_ne
         return error_set(error, STATUS_INVALID,
                          "not a folder and not cached in %s, and HF_HUB_OFFLINE forbids a download",
                          snapshot->settings.cache_folder);
-    snapshot->commit = cached;
+    Commit cached = snapshot->commit;
     snapshot->confirmed =
         !snapshot->settings.offline &&
         remote_commit(&snapshot->remote, pinned ?: "main", is_cached, &snapshot->commit, error);
@@ -81,13 +91,8 @@ const char *snapshot_commit(const Snapshot *snapshot) {
     return snapshot->commit.hex;
 }
 
-bool snapshot_can_tell(const Snapshot *snapshot, const char *file) {
-    return snapshot->confirmed || has_cached(snapshot, &snapshot->commit, file);
-}
-
-static bool has_size(const char *path, uint64_t size_bytes) {
-    struct stat info;
-    return stat(path, &info) == 0 && (uint64_t)info.st_size == size_bytes;
+bool snapshot_is_confirmed(const Snapshot *snapshot) {
+    return snapshot->confirmed;
 }
 
 static bool fetch(Snapshot *snapshot, const char *url, const RemoteFile *file, const char *path,
@@ -98,9 +103,10 @@ static bool fetch(Snapshot *snapshot, const char *url, const RemoteFile *file, c
     if (lock < 0)
         return false;
     /* An earlier commit may have had the same bytes, or another process has just fetched them. */
-    bool ok = has_size(path, file->size_bytes) || has_size(blob, file->size_bytes) ||
-              download_file(&snapshot->remote, url, file, blob, &snapshot->reporter, task, error);
-    ok = ok && hub_cache_link(&snapshot->cache, blob, path, error);
+    bool is_new = !download_is_whole(path, file) && !download_is_whole(blob, file);
+    bool ok = (!is_new || download_file(&snapshot->remote, url, file, blob, &snapshot->reporter,
+                                        task, error)) &&
+              hub_cache_link(&snapshot->cache, blob, is_new, path, error);
     close(lock);
     return ok;
 }
@@ -121,19 +127,33 @@ static bool ask_hub(Snapshot *snapshot, const char *name, const char *path, bool
         return fetch(snapshot, url, &file, path, error);
     if (file.presence == REMOTE_NOT_SERVED && !snapshot->confirmed)
         return error_set(error, STATUS_INVALID, "not cached, and %s does not serve this model",
-                         snapshot->settings.endpoint);
+                         snapshot->settings.shown_endpoint);
     hub_cache_write_absence(&snapshot->cache, &snapshot->commit, name, file.presence);
     return true;
 }
 
+/* Told to stay offline, Transformers too takes what is cached for the whole model. Weights and
+ * vocabularies come in several forms, but nothing stands in for a file of settings. */
+static bool do_without(const char *file, Presence recalled, Error *error) {
+    return recalled != REMOTE_PRESENT || fnmatch("*_config.json", file, 0) != 0 ||
+           error_set(error, STATUS_INVALID,
+                     "the model has this file, but it is not cached and HF_HUB_OFFLINE forbids a "
+                     "download");
+}
+
 static bool obtain(Snapshot *snapshot, const char *file, const char *path, bool *present,
                    Error *error) {
-    *present = access(path, F_OK) == 0;
+    Presence recalled;
+    if (!files_exist(path, present, error))
+        return false;
     if (*present)
         return true;
-    /* Told to stay offline, Transformers too takes what is cached for the whole model. */
-    return snapshot->settings.offline ||
-           hub_cache_knows_absent(&snapshot->cache, &snapshot->commit, file) ||
+    if (!hub_cache_recall(&snapshot->cache, &snapshot->commit, file, &recalled, error))
+        return false;
+    if (snapshot->settings.offline)
+        return do_without(file, recalled, error);
+    /* A bare 404 may have been a proxy's slip, so it counts only while nobody can be asked. */
+    return recalled == REMOTE_ABSENT || (recalled == REMOTE_NOT_SERVED && !snapshot->confirmed) ||
            ask_hub(snapshot, file, path, present, error);
 }
 

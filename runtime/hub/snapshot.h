@@ -16,8 +16,9 @@ void snapshot_close(Snapshot *snapshot);
 bool snapshot_is_offline(const Snapshot *snapshot);
 const char *snapshot_commit(const Snapshot *snapshot);
 
-/* Whether the file is cached or the hub has answered. */
-bool snapshot_can_tell(const Snapshot *snapshot, const char *file);
+/* Whether the hub has answered for this commit. */
+bool snapshot_is_confirmed(const Snapshot *snapshot);
+bool snapshot_has_cached(const Snapshot *snapshot, const char *file, bool *cached, Error *error);
 
 /* As repository_find(). */
 bool snapshot_find(Snapshot *snapshot, const char *file, char **path, Error *error);

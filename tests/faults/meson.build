@@ -10,6 +10,7 @@ fault_environment = {'LAYERSPAN': faulty_layerspan.full_path(),
   'FAULT_SWEEP': sanitized ? 'sample' : 'sites'}
 
 foreach name : [
+  'hub',
   'inference',
 ]
   test('faults ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], suite: 'faults',

@@ -22,7 +22,7 @@ typedef struct {
 } Server;
 
 MockHub mock;
-static Server hub, storage, closed;
+static Server hub, storage, twin, closed;
 static unsigned char weights[WEIGHTS_BYTES];
 
 static void answer(int client, int status) {
@@ -36,9 +36,19 @@ static void refuse(int client, int status, const char *code) {
     dprintf(client, "Content-Length: 4\r\n\r\noops");
 }
 
+static void drone(int client) {
+    dprintf(client, "%s", mock.storage_opening);
+    if (!mock.storage_refrain)
+        recv(client, &(char){0}, 1, 0); /* returns when the client gives up */
+    while (mock.storage_refrain && dprintf(client, "%s", mock.storage_refrain) > 0)
+        continue;
+}
+
 static void serve_storage(int client, const Request *request) {
     mock.storage_heads += request->is_head;
     mock.storage_tokens += request->token[0] != '\0';
+    if (mock.storage_opening)
+        return drone(client);
     if (mock.storage_requests-- <= 0)
         return refuse(client, 503, NULL);
     int from = mock.ignores_range ? 0 : request->from_byte, size = WEIGHTS_BYTES - from;
@@ -72,8 +82,9 @@ static void serve_file(int client, const char *commit, const char *file) {
     else
         dprintf(client,
                 "X-Linked-Etag: \"%s\"\r\nX-Linked-Size: %s\r\n"
-                "Location: http://127.0.0.1:%d/blob\r\n\r\nmoved",
-                mock.weights_etag, mock.weights_size, storage.port);
+                "Location: http://127.0.0.%d:%d/blob\r\n\r\nmoved",
+                mock.weights_etag, mock.weights_size, 1 + mock.storage_on_twin,
+                (mock.storage_on_twin ? twin : storage).port);
 }
 
 static void serve_hub(int client, const Request *request) {
@@ -126,6 +137,8 @@ static void *run_server(void *user) {
 
 static void start_server(Server *server, void (*serve)(int, const Request *)) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (server == &twin)
+        address = (struct sockaddr_in){AF_INET, htons(hub.port), {htonl(INADDR_LOOPBACK + 1)}};
     socklen_t size = sizeof address;
     *server = (Server){.socket = socket(AF_INET, SOCK_STREAM, 0), .serve = serve};
     ck_assert_int_ge(server->socket, 0);
@@ -163,6 +176,7 @@ void mock_start(void) {
     clearenv(); /* the user's token, cache and proxy stay out of the tests */
     start_server(&hub, serve_hub);
     start_server(&storage, serve_storage);
+    start_server(&twin, serve_storage);
     start_server(&closed, NULL);
     set_endpoint(&hub);
     setenv("HF_HOME", "home", true);
@@ -171,6 +185,7 @@ void mock_start(void) {
 void mock_stop(void) {
     stop_server(&hub);
     stop_server(&storage);
+    stop_server(&twin);
     stop_server(&closed);
     scratch_leave();
 }

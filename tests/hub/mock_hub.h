@@ -1,5 +1,5 @@
 /* A hub on 127.0.0.1 with one model. Like the real one, it redirects small files within itself and
- * large ones to a storage host, here a second port. */
+ * large ones to a storage host, here a second port, or the same port of 127.0.0.2. */
 #pragma once
 
 #include "runtime/hub/repository.h"
@@ -24,9 +24,10 @@ typedef struct {
     const char *weights_etag, *weights_size; /* as announced */
     int refusals, refusal_status;            /* for that many of the next requests */
     const char *refusal_code;
-    bool silent, bare_404, ignores_range, corrupts;
-    int cut_after_bytes;  /* of each body from storage, if not 0 */
-    int storage_requests; /* that are served before storage answers 503 */
+    bool silent, bare_404, ignores_range, corrupts, storage_on_twin;
+    const char *storage_opening, *storage_refrain; /* replace its answer; the second has no end */
+    int cut_after_bytes;                           /* of each body from storage, if not 0 */
+    int storage_requests;                          /* that are served before storage answers 503 */
 
     int requests, requests_for_main, storage_heads, storage_tokens, storage_bytes;
     char token[64]; /* of the last request to the hub */

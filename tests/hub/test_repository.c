@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "runtime/hub/settings.h"
 #include "tests/hub/mock_hub.h"
 
 static Error error;
@@ -87,8 +88,19 @@ START_TEST(a_cached_model_costs_one_request) {
         }
         repository_close(repository);
     }
-    ck_assert_int_eq(mock.requests, 1);
+    ck_assert_int_eq(mock.requests, 1 + mock.bare_404);
     ck_assert_int_eq(scratch_exists(CACHED "/.no_exist"), !mock.bare_404);
+}
+END_TEST
+
+START_TEST(a_bare_404_counts_only_while_the_hub_is_silent) {
+    mock.bare_404 = true;
+    cache_config();
+    assert_found_at("absent.json", NULL);
+    scratch_write_text(CACHED "/.not_served/" COMMIT "/empty.txt", "");
+    assert_found_at("empty.txt", CACHED "/snapshots/" COMMIT "/empty.txt");
+    mock_disconnect();
+    assert_found_at("absent.json", NULL);
 }
 END_TEST
 
@@ -147,7 +159,13 @@ START_TEST(offline_mode_makes_no_request) {
     scratch_write_text(CACHED "/refs/main", COMMIT);
     scratch_write_text(CACHED "/snapshots/" COMMIT "/config.json", CONFIG_TEXT);
     cache_config();
+    assert_found_at("generation_config.json", NULL);
+    scratch_write_text(CACHED "/trees/" COMMIT ".json",
+                       "{\"format_version\": 1, \"files\": {\"" WEIGHTS
+                       "\": {}, \"generation_config.json\": {}}}");
     assert_found_at(WEIGHTS, NULL);
+    assert_fails(mock_find("generation_config.json", NULL, &error), error, STATUS_INVALID,
+                 "the model has this file");
     ck_assert_int_eq(mock.requests, 0);
 }
 END_TEST
@@ -189,6 +207,22 @@ START_TEST(variables_choose_the_token_in_order) {
     assert_token_sent("Bearer fourth");
     setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", true);
     assert_token_sent("");
+}
+END_TEST
+
+START_TEST(an_endpoint_gives_no_secret_away) {
+    mock_disconnect();
+    AUTO_FREE char *endpoint =
+        memory_printf(&error, "http://me:hunter2@%s", getenv("HF_ENDPOINT") + strlen("http://"));
+    setenv("HF_ENDPOINT", endpoint, true);
+    assert_fails(repository_open(MODEL, NULL, &error), error, STATUS_FAILED, "reach 127.0.0.1");
+    ck_assert_ptr_null(strstr(error.message, "hunter2"));
+
+    HubSettings settings;
+    setenv("HF_ENDPOINT", "127.0.0.1/", true);
+    assert_ok(hub_settings_read(&settings, &error), error);
+    ck_assert_str_eq(settings.endpoint, "https://127.0.0.1");
+    hub_settings_free(&settings);
 }
 END_TEST
 
@@ -282,12 +316,14 @@ Suite *test_suite(void) {
     tcase_add_test(tests, a_missing_path_never_reaches_the_network);
     tcase_add_test(tests, the_cache_has_the_standard_layout);
     tcase_add_loop_test(tests, a_cached_model_costs_one_request, 0, 2);
+    tcase_add_test(tests, a_bare_404_counts_only_while_the_hub_is_silent);
     tcase_add_test(tests, one_run_keeps_to_one_commit);
     tcase_add_test(tests, the_cache_serves_when_the_hub_does_not);
     tcase_add_test(tests, an_unreachable_hub_does_not_mean_an_absent_file);
     tcase_add_loop_test(tests, offline_mode_makes_no_request, 0, 2);
     tcase_add_test(tests, variables_choose_the_cache_in_order);
     tcase_add_test(tests, variables_choose_the_token_in_order);
+    tcase_add_test(tests, an_endpoint_gives_no_secret_away);
     tcase_add_test(tests, refusals_are_explained);
     tcase_add_test(tests, a_busy_hub_is_asked_again);
     tcase_add_test(tests, names_from_the_server_never_become_paths_unchecked);
