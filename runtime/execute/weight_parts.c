@@ -31,6 +31,10 @@ PartOutput weight_part_output(const Weight *weight, int stacked) {
     return place;
 }
 
+PartOutput weight_locate(const Weight *weight, int output) {
+    return weight_part_output(weight, weight_stacked_output(weight, output));
+}
+
 void weight_move_distances(const Description *model, const Weight *weight, BucketMove move,
                            float *buckets, float *table) {
     size_t heads = weight->parts->outputs, length = 2 * model->max_distance + 1;

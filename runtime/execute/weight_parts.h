@@ -12,6 +12,9 @@ typedef struct {
 
 PartOutput weight_part_output(const Weight *weight, int stacked);
 
+/* Which output of which part is the weight's `output`, once stacking and pairing are undone. */
+PartOutput weight_locate(const Weight *weight, int output);
+
 typedef struct {
     char text[WEIGHT_NAME_BYTES + 32];
 } FullName;
