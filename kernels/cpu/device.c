@@ -14,6 +14,7 @@ static void cpu_close(Device *device) {
     CpuDevice *cpu = (CpuDevice *)device;
     if (!cpu)
         return;
+    stand_ins_relieve(&cpu->stand_ins);
     free(cpu->team.runs);
     free(cpu->team.cpus);
     free(cpu);
@@ -45,14 +46,18 @@ static Device *cpu_open(const DeviceOptions *options, Error *error) {
     cpu->base = (Device){&cpu_backend, options->index, options->threads};
     cpu->kernels = cpu_choose_kernels(error);
     cpu->base.int7_inputs = cpu->kernels && cpu->kernels->int7_inputs;
-    if (cpu->kernels && set_up_team(&cpu->team, options, error))
+    /* The leader has a stand-in too, since the system takes a moment to forget an ended thread. */
+    if (cpu->kernels && set_up_team(&cpu->team, options, error) &&
+        (options->threads == 1 || stand_ins_start(&cpu->stand_ins, options->threads, error)))
         return &cpu->base;
     cpu_close(&cpu->base);
     return NULL;
 }
 
 static void cpu_adopt_thread(Device *device) {
-    team_adopt(&((CpuDevice *)device)->team);
+    CpuDevice *cpu = (CpuDevice *)device;
+    stand_ins_relieve(&cpu->stand_ins);
+    team_adopt(&cpu->team);
 }
 
 typedef struct {

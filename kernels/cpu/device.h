@@ -3,10 +3,12 @@
 
 #include "kernels/backend.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/stand_ins.h"
 
 typedef struct {
     Device base;
     Team team;
+    StandIns stand_ins; /* until a thread is adopted */
     const CpuKernels *kernels;
 } CpuDevice;
 

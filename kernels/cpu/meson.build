@@ -21,6 +21,6 @@ foreach table, flags : cpu_instruction_sets
 endforeach
 
 cpu_kernels_lib = static_library('cpu_kernels',
-  'choose.c', 'device.c', 'linear.c', 'sizes.c', 'team.c', 'train.c', 'train_sizes.c',
+  'choose.c', 'device.c', 'linear.c', 'sizes.c', 'stand_ins.c', 'team.c', 'train.c', 'train_sizes.c',
   link_with: cpu_variants, dependencies: [base, openmp])
 cpu_kernels = declare_dependency(link_with: cpu_kernels_lib, dependencies: base)

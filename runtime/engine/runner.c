@@ -1,10 +1,8 @@
 #include "runtime/engine/runner.h"
 
-#include <pthread.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 struct Runner {
     Pipeline *pipeline;
@@ -109,12 +107,8 @@ Runner *runner_create(Pipeline *pipeline, const Program *program, const Replica 
                        .changed = PTHREAD_COND_INITIALIZER,
                        .scheduler = scheduler_create(&replica->limits, error)};
     TAILQ_INIT(&runner->unanswered);
-    if (runner->scheduler) {
-        int problem = pthread_create(&runner->thread, NULL, run, runner);
-        if (!problem)
-            return runner;
-        error_format(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
-    }
+    if (runner->scheduler && thread_start(&runner->thread, run, runner, error))
+        return runner;
     scheduler_destroy(runner->scheduler);
     free(runner);
     return NULL;

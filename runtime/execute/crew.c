@@ -1,10 +1,8 @@
 #include "runtime/execute/crew.h"
 
-#include <pthread.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "runtime/ranks/ranks.h"
 
 typedef struct {
@@ -97,9 +95,7 @@ Crew *crew_create(Fabric *fabric, CrewTask *task, void *context, Error *error) {
             continue;
         Member *member = &crew->members[crew->member_count];
         *member = (Member){crew, worker};
-        int problem = pthread_create(&member->thread, NULL, work, member);
-        if (problem) {
-            error_format(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
+        if (!thread_start(&member->thread, work, member, error)) {
             crew_destroy(crew);
             return NULL;
         }
