@@ -29,16 +29,14 @@ struct Crew {
 bool crew_fail(Crew *crew, Error *error) {
     ranks_fail(error);
     pthread_mutex_lock(&crew->lock);
-    bool first = !crew->failure.status;
-    if (first)
+    if (!crew->failure.status)
         crew->failure = *error;
     *error = crew->failure;
     crew->stopping = true;
     pthread_cond_broadcast(&crew->work_added);
     pthread_cond_broadcast(&crew->work_done);
     pthread_mutex_unlock(&crew->lock);
-    if (first)
-        fabric_abort(crew->fabric);
+    fabric_abort(crew->fabric);
     return false;
 }
 
@@ -76,7 +74,10 @@ static void *work(void *argument) {
     Error error;
     for (uint64_t task = 0; await_task(member, task); task++)
         if (!crew->task(crew->context, member->index, task, &error) && !crew_fail(crew, &error))
-            break;
+            return NULL;
+    /* NCCL keeps calls in their thread's own storage, which must last until they are aborted. */
+    if (!crew_check(crew, &error))
+        fabric_abort(crew->fabric);
     return NULL;
 }
 

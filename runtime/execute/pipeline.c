@@ -170,7 +170,9 @@ const Candidate *pipeline_wait(Pipeline *pipeline, Error *error) {
             return NULL;
         }
     }
-    if (!timeline_read_step(pipeline->timeline, lane->index, lane->step, &pipeline->moments,
+    /* An aborted transfer ends as if it had arrived, and its step then finishes on garbage. */
+    if (!crew_check(pipeline->crew, error) ||
+        !timeline_read_step(pipeline->timeline, lane->index, lane->step, &pipeline->moments,
                             error) ||
         !relay_collect(pipeline->relay, lane, &pipeline->moments, error)) {
         crew_fail(pipeline->crew, error);
