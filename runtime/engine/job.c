@@ -46,11 +46,16 @@ LayerspanJob *layerspan_job_create_chat(LayerspanClient *client, const Layerspan
     return complete(job, job && intake_chat(job, messages, count, &error), &error, published);
 }
 
+LayerspanJob *layerspan_job_create_from_tokens_for(LayerspanClient *client, const int32_t *ids,
+                                                   size_t count, LayerspanError *published) {
+    Error error;
+    Job *job = allocate(client, &error);
+    return complete(job, job && intake_tokens(job, ids, count, &error), &error, published);
+}
+
 LayerspanJob *layerspan_job_create_from_tokens(LayerspanEngine *engine, const int32_t *ids,
                                                size_t count, LayerspanError *published) {
-    Error error;
-    Job *job = allocate(&engine->client, &error);
-    return complete(job, job && intake_tokens(job, ids, count, &error), &error, published);
+    return layerspan_job_create_from_tokens_for(&engine->client, ids, count, published);
 }
 
 void layerspan_job_cancel(LayerspanJob *job) {

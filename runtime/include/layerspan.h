@@ -17,7 +17,8 @@
  * The process. Signals, the locale, and the caller's affinity and floating-point modes stay as they
  * are. With GPUs there are two effects. A call that plans, loads, destroys an engine or asks for a
  * stage's statistics may change the calling thread's current CUDA device. Opening an NCCL link sets
- * NCCL_RAS_ENABLE=0 if that is unset, since NCCL would otherwise listen on a port. */
+ * NCCL_RAS_ENABLE, NCCL_SOCKET_IFNAME and NCCL_DEBUG_FILE in the environment, where they are unset.
+ */
 #ifndef LAYERSPAN_H
 #define LAYERSPAN_H
 
@@ -268,6 +269,8 @@ LayerspanJob *layerspan_job_create(LayerspanEngine *engine, LayerspanText text,
 LayerspanJob *layerspan_job_create_chat(LayerspanClient *client, const LayerspanMessage *messages,
                                         size_t count, LayerspanError *error);
 /* A job from the model's input ids, as layerspan_tokenize gives them. They are copied. */
+LayerspanJob *layerspan_job_create_from_tokens_for(LayerspanClient *client, const int32_t *ids,
+                                                   size_t count, LayerspanError *error);
 LayerspanJob *layerspan_job_create_from_tokens(LayerspanEngine *engine, const int32_t *ids,
                                                size_t count, LayerspanError *error);
 /* Cancels it if it has not ended, without waiting for the devices. */
@@ -300,7 +303,7 @@ typedef struct {
 /* Starts the job if need be and takes the next part of its result, without waiting. That is a
  * token's worth, which may be no text yet; with beams the whole; in a translation a sentence.
  * Together the parts are the result's text, so the last may have text but no tokens. Fails as
- * layerspan_job_wait does.
+ * layerspan_job_wait does, and that is the end of the job.
  *
  * To stream, give the client the "stream" option and a listener that posts a semaphore. Read until
  * a piece is `last`, and after one without tokens wait on the semaphore, with a timeout if wanted.
