@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 
 #define BUILD_HINT                                                                                 \
@@ -23,13 +24,26 @@ static struct {
     Error error;
 } module;
 
-/* Asking the module would cost the 90 ms that cuBLAS takes to load. /dev/dxg is WSL's GPU. */
-static bool machine_has_nvidia_gpu(void) {
+static bool has_device_files(void) {
     glob_t nodes;
     bool found = glob("/dev/nvidia[0-9]*", 0, NULL, &nodes) == 0;
     globfree(&nodes);
-    return found || access("/proc/driver/nvidia/version", F_OK) == 0 ||
+    return found;
+}
+
+/* Asking the module would cost the 90 ms that cuBLAS takes to load. /dev/dxg is WSL's GPU. */
+static bool machine_has_nvidia_gpu(void) {
+    return has_device_files() || access("/proc/driver/nvidia/version", F_OK) == 0 ||
            (access("/dev/dxg", F_OK) == 0 && access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0);
+}
+
+/* CUDA says the same of a card without this library as of no card. */
+static bool check_driver_library(Error *error) {
+    return !has_device_files() || dlopen("libcuda.so.1", RTLD_LAZY) ||
+           error_set(error, STATUS_FAILED,
+                     "cannot use the GPU: %s. Install the NVIDIA driver's CUDA library; or run on "
+                     "the CPU with --devices cpu",
+                     dlerror());
 }
 
 bool module_find(const char *name, char path[PATH_MAX], Error *error) {
@@ -42,10 +56,14 @@ bool module_find(const char *name, char path[PATH_MAX], Error *error) {
         return error_set(error, STATUS_FAILED, "cannot find the running program: %m");
     const char *origin = in_library ? folder : dirname(folder);
     const char *places[] = {".", in_library ? MODULES_FROM_LIBRARY : MODULES_FROM_PROGRAMS};
-    for (size_t i = 0; i < COUNT_OF(places); i++)
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        bool exists = false;
         if (snprintf(path, PATH_MAX, "%s/%s/%s", origin, places[i], name) < PATH_MAX &&
-            access(path, F_OK) == 0)
+            !files_exist(path, &exists, error))
+            return false;
+        if (exists)
             return true;
+    }
     return error_set(error, STATUS_FAILED, "%s is neither in %s nor in %s from there", name, origin,
                      places[1]);
 }
@@ -70,7 +88,7 @@ static bool load(Error *error) {
     if (!backend || !backend->count_gpus(&module.count, error))
         return false;
     module.backend = module.count ? backend : NULL;
-    return true;
+    return module.count || check_driver_library(error);
 }
 
 static void load_once(void) {

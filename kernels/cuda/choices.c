@@ -126,8 +126,7 @@ bool choices_settle(Choices *choices, const Contest *contest, Error *error) {
     if ((way == WAY_COUNT || !contest->entered[way]) &&
         !hold_contest(choices, contest, &key, &way, error))
         return false;
-    return put(&choices->settled, &key, json_integer(way)) ||
-           error_set(error, STATUS_FAILED, "out of host memory");
+    return put(&choices->settled, &key, json_integer(way)) || memory_exhausted(error);
 }
 
 LinearWay choices_find(const Choices *choices, const LinearOp *op) {

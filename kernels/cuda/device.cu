@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "kernels/cuda/gpus.h"
 #include "kernels/cuda/kernels.h"
-#include "kernels/cuda/poll.h"
+#include "kernels/cuda/streams.h"
 
 extern "C" const Backend layerspan_cuda_backend;
 
@@ -17,57 +17,27 @@ bool cuda_ok(cudaError_t result, const char *what, Error *error) {
                      "%s: %s", what, cudaGetErrorString(result));
 }
 
-static bool device_ok(const Device *device, cudaError_t result, const char *what, Error *error) {
+bool cuda_device_ok(const Device *device, cudaError_t result, const char *what, Error *error) {
     return cuda_ok(result, what, error) || error_wrap(error, "cuda:%d", device->index);
 }
 
 bool cuda_use(Device *device, Error *error) {
-    return device_ok(device, cudaSetDevice(device->index), "selecting the GPU", error);
+    return cuda_device_ok(device, cudaSetDevice(device->index), "selecting the GPU", error);
 }
 
-/* For clean-up, which has nobody to report to and goes on regardless. */
-static void use_quietly(Device *device) {
+void cuda_use_quietly(Device *device) {
     Error ignored;
     cuda_use(device, &ignored);
-}
-
-static CudaDevice *gpu_of(Device *device) {
-    return reinterpret_cast<CudaDevice *>(device);
 }
 
 static void device_close(Device *device) {
     if (!device)
         return;
     CudaDevice *gpu = gpu_of(device);
-    use_quietly(device);
-    cudaStream_t streams[] = {gpu->compute, gpu->transfer};
-    for (cudaStream_t stream : streams)
-        if (stream)
-            cudaStreamSynchronize(stream);
+    cuda_use_quietly(device);
+    streams_destroy(gpu);
     cuda_kernels_destroy(gpu);
-    for (cudaStream_t stream : streams)
-        if (stream)
-            cudaStreamDestroy(stream);
     free(gpu);
-}
-
-/* A transfer goes ahead of queued compute blocks, because another GPU is waiting for it. */
-static bool create_streams(CudaDevice *gpu, Error *error) {
-    int least = 0, greatest = 0;
-    return cuda_ok(cudaDeviceGetStreamPriorityRange(&least, &greatest), "reading stream priorities",
-                   error) &&
-           cuda_ok(cudaStreamCreateWithPriority(&gpu->compute, cudaStreamNonBlocking, least),
-                   "creating the compute stream", error) &&
-           cuda_ok(cudaStreamCreateWithPriority(&gpu->transfer, cudaStreamNonBlocking, greatest),
-                   "creating the transfer stream", error);
-}
-
-static bool read_shared_limit(CudaDevice *gpu, Error *error) {
-    int bytes = 0;
-    cudaError_t result =
-        cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu->base.index);
-    gpu->max_shared_bytes = (size_t)bytes;
-    return cuda_ok(result, "reading the shared memory limit", error);
 }
 
 static Device *device_open(const DeviceOptions *options, Error *error) {
@@ -82,8 +52,7 @@ static Device *device_open(const DeviceOptions *options, Error *error) {
     memcpy(gpu->base.pci_address, info.pci_address, sizeof gpu->base.pci_address);
     gpu->capability = info.capability;
     gpu->multiprocessors = info.multiprocessors;
-    if (read_shared_limit(gpu, error) && create_streams(gpu, error) &&
-        cuda_kernels_create(gpu, &info, error))
+    if (streams_create(gpu, error) && cuda_kernels_create(gpu, &info, error))
         return &gpu->base;
     error_format_context(error, "cuda:%d", options->index);
     device_close(&gpu->base);
@@ -108,7 +77,7 @@ static void *device_alloc(Device *device, size_t bytes, Error *error) {
 static void device_release(Device *device, void *memory, size_t /*bytes*/) {
     if (!memory)
         return;
-    use_quietly(device);
+    cuda_use_quietly(device);
     cudaFree(memory);
 }
 
@@ -126,15 +95,15 @@ static void *device_alloc_host(Device *device, size_t bytes, Error *error) {
 static void device_release_host(Device *device, void *memory) {
     if (!memory)
         return;
-    use_quietly(device);
+    cuda_use_quietly(device);
     cudaFreeHost(memory);
 }
 
 template <cudaMemcpyKind kind>
 static bool device_copy(Device *device, void *to, const void *from, size_t bytes, Error *error) {
     return cuda_use(device, error) &&
-           device_ok(device, cudaMemcpyAsync(to, from, bytes, kind, gpu_of(device)->compute),
-                     "copying", error);
+           cuda_device_ok(device, cudaMemcpyAsync(to, from, bytes, kind, gpu_of(device)->compute),
+                          "copying", error);
 }
 
 static bool device_load_matrix(Device *device, const Matrix *matrix, int first, int count,
@@ -145,116 +114,10 @@ static bool device_load_matrix(Device *device, const Matrix *matrix, int first, 
     return ok;
 }
 
-/* Receives are joined to the compute stream. Sends are left out: they wait for another device. */
-static bool device_finish(Device *device, Error *error) {
-    return cuda_use(device, error) &&
-           device_ok(device, cudaStreamSynchronize(gpu_of(device)->compute), "queued work", error);
-}
-
-/* A fault shows on every stream. Asking the compute stream would break a capture in progress. */
-static bool device_check(Device *device, Error *error) {
-    if (!cuda_use(device, error))
-        return false;
-    cudaError_t result = cudaStreamQuery(gpu_of(device)->transfer);
-    return result == cudaErrorNotReady || device_ok(device, result, "queued work", error);
-}
-
-static cudaEvent_t event_of(Fence *fence) {
-    return reinterpret_cast<cudaEvent_t>(fence);
-}
-
-template <unsigned flags> static Fence *fence_create(Device *device, Error *error) {
-    cudaEvent_t event = nullptr;
-    if (!cuda_use(device, error) ||
-        !device_ok(device, cudaEventCreateWithFlags(&event, flags), "creating an event", error))
-        return nullptr;
-    return reinterpret_cast<Fence *>(event);
-}
-
-static void fence_destroy(Device *device, Fence *fence) {
-    if (!fence)
-        return;
-    use_quietly(device);
-    cudaEventDestroy(event_of(fence));
-}
-
-static bool fence_record(Device *device, Fence *fence, Error *error) {
-    return cuda_use(device, error) &&
-           device_ok(device, cudaEventRecord(event_of(fence), gpu_of(device)->compute),
-                     "recording an event", error);
-}
-
-static bool fence_wait(Device *device, Fence *fence, int timeout_ms, bool *reached, Error *error) {
-    *reached = false;
-    if (!cuda_use(device, error))
-        return false;
-    Poll poll = poll_start(timeout_ms);
-    cudaError_t result;
-    do
-        result = cudaEventQuery(event_of(fence));
-    while (result == cudaErrorNotReady && poll_again(&poll));
-    *reached = result == cudaSuccess;
-    return result == cudaErrorNotReady || device_ok(device, result, "queued work", error);
-}
-
-static bool fence_interval(Device *device, Fence *from, Fence *to, double *seconds, Error *error) {
-    float milliseconds = 0;
-    bool ok = cuda_use(device, error) &&
-              device_ok(device, cudaEventElapsedTime(&milliseconds, event_of(from), event_of(to)),
-                        "timing events", error);
-    *seconds = milliseconds * 1e-3;
-    return ok;
-}
-
-static cudaGraphExec_t executable_of(Graph *graph) {
-    return reinterpret_cast<cudaGraphExec_t>(graph);
-}
-
-/* In the default mode a capture would forbid other threads to wait or allocate. */
-static bool graph_begin(Device *device, Error *error) {
-    gpu_of(device)->weights_changed = true; /* as they may have, before any replay */
-    return cuda_use(device, error) &&
-           device_ok(
-               device,
-               cudaStreamBeginCapture(gpu_of(device)->compute, cudaStreamCaptureModeThreadLocal),
-               "starting a graph", error);
-}
-
-static Graph *graph_end(Device *device, Error *error) {
-    cudaStream_t stream = gpu_of(device)->compute;
-    cudaGraph_t recording = nullptr;
-    if (!cuda_use(device, error) ||
-        !device_ok(device, cudaStreamEndCapture(stream, &recording), "recording a graph", error))
-        return nullptr;
-    cudaGraphExec_t executable = nullptr;
-    bool built = device_ok(device, cudaGraphInstantiateWithFlags(&executable, recording, 0),
-                           "building a graph", error);
-    cudaGraphDestroy(recording);
-    if (!built)
-        return nullptr;
-    /* Otherwise the first launch would take the graph's device memory. */
-    if (device_ok(device, cudaGraphUpload(executable, stream), "uploading a graph", error))
-        return reinterpret_cast<Graph *>(executable);
-    cudaGraphExecDestroy(executable);
-    return nullptr;
-}
-
-static bool graph_launch(Device *device, Graph *graph, Error *error) {
-    return cuda_use(device, error) &&
-           device_ok(device, cudaGraphLaunch(executable_of(graph), gpu_of(device)->compute),
-                     "launching a graph", error);
-}
-
-static void graph_destroy(Device *device, Graph *graph) {
-    if (!graph)
-        return;
-    use_quietly(device);
-    cudaGraphExecDestroy(executable_of(graph));
-}
-
 template <typename Op, bool (*queue)(CudaDevice *, const Op *, Error *)>
 static bool device_run(Device *device, const Op *op, Error *error) {
-    return cuda_use(device, error) && queue(gpu_of(device), op, error);
+    return cuda_use(device, error) &&
+           (queue(gpu_of(device), op, error) || error_wrap(error, "cuda:%d", device->index));
 }
 
 static bool device_tune_linear(Device *device, const LinearOp *op, Scratch weights, Error *error) {
@@ -263,15 +126,15 @@ static bool device_tune_linear(Device *device, const LinearOp *op, Scratch weigh
 
 static bool device_clear(Device *device, void *memory, size_t bytes, Error *error) {
     return cuda_use(device, error) &&
-           device_ok(device, cudaMemsetAsync(memory, 0, bytes, gpu_of(device)->compute), "clearing",
-                     error);
+           cuda_device_ok(device, cudaMemsetAsync(memory, 0, bytes, gpu_of(device)->compute),
+                          "clearing", error);
 }
 
 static bool device_read_matrix(Device *device, const Matrix *matrix, int first, int count,
                                float *host, Error *error) {
     return cuda_use(device, error) &&
            cuda_read_matrix(gpu_of(device), matrix, first, count, host, error) &&
-           device_finish(device, error);
+           streams_finish(device, error);
 }
 
 static bool device_round_matrix(Device *device, const Matrix *from, const Matrix *to,
@@ -316,13 +179,13 @@ const Backend layerspan_cuda_backend = {
     .download = device_copy<cudaMemcpyDeviceToHost>,
     .copy = device_copy<cudaMemcpyDeviceToDevice>,
     .load_matrix = device_load_matrix,
-    .finish = device_finish,
-    .check = device_check,
-    .create_fence = fence_create<cudaEventDisableTiming>,
+    .finish = streams_finish,
+    .check = streams_check,
+    .create_fence = fence_create,
     .destroy_fence = fence_destroy,
     .record_fence = fence_record,
     .wait_fence = fence_wait,
-    .create_timed_fence = fence_create<cudaEventDefault>,
+    .create_timed_fence = fence_create_timed,
     .time_fences = fence_interval,
     .begin_graph = graph_begin,
     .end_graph = graph_end,

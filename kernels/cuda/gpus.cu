@@ -9,7 +9,7 @@
 bool cuda_count_gpus(int *count, Error *error) {
     *count = 0;
     cudaError_t result = cudaGetDeviceCount(count);
-    if (result == cudaErrorNoDevice || result == cudaErrorStubLibrary)
+    if (result == cudaErrorNoDevice)
         return true;
     if (result != cudaErrorInsufficientDriver)
         return cuda_ok(result, "the NVIDIA driver is installed but unusable", error);

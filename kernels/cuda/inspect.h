@@ -7,13 +7,14 @@
 extern "C" {
 #endif
 
-/* One warp's use of the tensor-core wrappers, on row-major matrices of a 16-bit dtype. */
+/* One warp's use of the assembly wrappers, on row-major matrices of a 16-bit dtype. */
 typedef struct {
     uint16_t a[16][16], b[16][16];
     uint16_t loaded[32][4][2];     /* [lane][matrix] ldmatrix of a, where lane i names its 16 bytes
                                     * number i */
     uint16_t transposed[32][4][2]; /* the same with .trans */
     float sums[16][16];            /* a x b is added to it */
+    float powers[32];              /* each becomes 2 to its power, as softmax works that out */
 } FragmentProbe;
 
 /* The same for int8. */

@@ -9,7 +9,7 @@
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/warp.cuh"
 
-/* What a block may have without opting in to more. */
+/* What a block may have on every card. No kernel opts in to more. */
 constexpr size_t SHARED_LIMIT_BYTES = 48 << 10;
 
 /* From sm_90, an EARLY kernel may start while the kernel before it still runs. Every thread of it

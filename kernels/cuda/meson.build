@@ -9,7 +9,7 @@ cuda_kernel_sources = files('kernels.cu', 'probe.cu', 'probe_int8.cu', 'weights.
   'optimizer.cu',
   'sequences.cu', 'sequences_gradient.cu',
   'logits.cu', 'logits_rules.cu')
-cuda_sources = files('device.cu', 'gpus.cu') + cuda_kernel_sources
+cuda_sources = files('device.cu', 'gpus.cu', 'streams.cu') + cuda_kernel_sources
 cuda_exports = files('exports.map')
 cuda_link_args = ['-Wl,--no-undefined,-z,nodelete',
   '-Wl,--undefined=layerspan_cuda_backend',
@@ -32,11 +32,17 @@ if nvcc.found()
   foreach header : ['cuda_runtime_api.h', 'cublasLt.h', 'nccl.h']
     cuda_headers_found = cuda_headers_found and cc.has_header(header, args: cuda_include_args)
   endforeach
+  if cuda_headers_found and not cc.compiles(
+      '#include <cuda_runtime_api.h>\n_Static_assert(CUDART_VERSION >= 12000, "");',
+      args: cuda_include_args)
+    warning('This CUDA toolkit is older than 12, so GPUs are left out')
+    cuda_headers_found = false
+  endif
 endif
 cuda_headers = declare_dependency(compile_args: cuda_include_args)
 
 cuda_wanted = get_option('cuda').require(cuda_headers_found,
-  error_message: 'nvcc, cuBLAS and NCCL are needed')
+  error_message: 'nvcc from CUDA 12 on, cuBLAS and NCCL are needed')
 build_cuda = cuda_wanted.allowed()
 cuda_libraries = [cc.find_library('dl'), cc.find_library('rt')]
 foreach name : ['cudart_static', 'cublasLt', 'nccl']

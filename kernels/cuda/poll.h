@@ -4,21 +4,16 @@
 #include <math.h>
 #include <sched.h>
 #include <stdbool.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 typedef struct {
-    double start_ms, timeout_ms;
+    double start_seconds, timeout_ms;
 } Poll;
-
-static inline double poll_clock_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
-}
 
 /* The timeout may be INFINITY. */
 static inline Poll poll_start(double timeout_ms) {
-    Poll poll = {poll_clock_ms(), timeout_ms};
+    Poll poll = {clock_seconds(), timeout_ms};
     return poll;
 }
 
@@ -27,7 +22,7 @@ static inline Poll poll_start(double timeout_ms) {
 static inline bool poll_again(const Poll *poll) {
     const double spin_ms = 4;
     const struct timespec nap = {0, 20000};
-    double waited_ms = poll_clock_ms() - poll->start_ms;
+    double waited_ms = 1e3 * (clock_seconds() - poll->start_seconds);
     if (waited_ms >= poll->timeout_ms)
         return false;
     if (waited_ms < spin_ms)

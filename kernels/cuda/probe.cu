@@ -1,5 +1,7 @@
-/* Runs the wrappers of fragments.cuh alone, since no simulation can check their assembly. */
+/* Runs the wrappers of fragments.cuh and softmax.cuh alone, since no simulation can check their
+ * assembly. */
 #include "kernels/cuda/fragments.cuh"
+#include "kernels/cuda/softmax.cuh"
 #include "kernels/cuda/state.cuh"
 
 namespace {
@@ -37,6 +39,7 @@ template <typename T> __global__ void probe_kernel(FragmentProbe *probe) {
         mma<T>(sums, left, right[2 * side], right[2 * side + 1]);
         top[0] = sums[0], top[1] = sums[1], bottom[0] = sums[2], bottom[1] = sums[3];
     }
+    probe->powers[lane] = power_of_two(probe->powers[lane]);
 }
 
 Kernel<FragmentProbe *> probe_f16("probe/f16", probe_kernel<F16>);

@@ -1,5 +1,7 @@
-/* The mma and ldmatrix wrappers against plain arithmetic. If these fail on a real GPU, the
+/* The mma, ldmatrix and ex2 wrappers against plain arithmetic. If these fail on a real GPU, the
  * simulation has said nothing about the tensor-core kernels. */
+#include <float.h>
+
 #include "kernels/check/values.h"
 #include "tests/cuda/gpu.h"
 
@@ -78,6 +80,24 @@ START_TEST(mma_multiplies_bf16_or_refuses) {
 }
 END_TEST
 
+/* PTX promises 2 ulp. Masks rely on the exact results at both ends. */
+START_TEST(powers_of_two_are_close_and_flush_to_zero) {
+    enum { SPECIAL = 4 };
+    FragmentProbe before = {.powers = {0, -INFINITY, -127, NAN}};
+    for (int i = SPECIAL; i < LANES; i++)
+        before.powers[i] = 1 - 125 * powf(random_unit(4, i), 4);
+    Gpu gpu = gpu_open();
+    FragmentProbe probe = run_probe(&gpu, DTYPE_F16, before);
+    gpu_close(&gpu);
+    ck_assert_float_eq(probe.powers[0], 1);
+    ck_assert_float_eq(probe.powers[1], 0);
+    ck_assert_float_eq(probe.powers[2], 0);
+    ck_assert_float_nan(probe.powers[3]);
+    for (int i = SPECIAL; i < LANES; i++)
+        ck_assert_double_eq_tol(probe.powers[i] / exp2(before.powers[i]), 1, 2.5 * FLT_EPSILON);
+}
+END_TEST
+
 START_TEST(int8_is_multiplied_and_widened) {
     Int8Probe probe, before;
     for (int i = 0; i < 16 * 32; i++)
@@ -115,6 +135,7 @@ Suite *test_suite(void) {
     tcase_add_test(fragments, ldmatrix_gives_each_lane_its_pair);
     tcase_add_test(fragments, mma_multiplies);
     tcase_add_test(fragments, mma_multiplies_bf16_or_refuses);
+    tcase_add_test(fragments, powers_of_two_are_close_and_flush_to_zero);
     tcase_add_test(fragments, int8_is_multiplied_and_widened);
     return suite;
 }

@@ -1,91 +1,24 @@
-/* cuBLASLt's descriptors and argument checks, for column-major products with 32-bit sums. */
-#include <algorithm>
-#include <cstring>
+/* cuBLASLt's products and their argument checks: column-major, with 32-bit sums. */
+#include "tests/cudasim/cublaslt.h"
 
-#include "tests/cudasim/matmul.h"
+#include <algorithm>
+
+#include "tests/cudasim/faults.h"
 #include "tests/cudasim/memory.h"
-#include "tests/cudasim/streams.h"
 #include "tests/cudasim/traffic.h"
 
 using namespace cudasim;
 
-struct cublasLtContext {
-    bool alive;
-    Gpu *gpu;
-};
-
 namespace {
 
-constexpr size_t LIBRARY_BYTES = 32 * MIB, WORKSPACE_ALIGN_BYTES = 256, VECTOR_BYTES = 16;
-
-struct Description {
-    int32_t transpose_a = CUBLAS_OP_N, transpose_b = CUBLAS_OP_N, bias_type = -1;
-    uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
-    const void *bias = nullptr;
-    bool whole = false; /* sums and scales are int32 */
-};
-
-struct Preference {
-    uint64_t workspace_bytes = 0;
-    uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
-    uint32_t align_bytes[4] = {256, 256, 256, 256}; /* of A, B, C and D */
-};
+/* The first is what a preference promises by default, and what a workspace needs. */
+constexpr size_t ALIGN_BYTES = 256, VECTOR_BYTES = 16;
 
 /* The heuristic picks a kernel that needs all that it was promised. */
 struct Algorithm {
     Preference preference;
     uint64_t kind;
 };
-
-/* Each lives inside the library's opaque struct, which callers may keep on their stack. */
-template <typename Contents, typename Opaque> Contents &contents(Opaque *opaque) {
-    static_assert(sizeof(Contents) <= sizeof(Opaque));
-    require(opaque, "a descriptor is NULL");
-    return *reinterpret_cast<Contents *>(const_cast<std::remove_const_t<Opaque> *>(opaque));
-}
-
-cublasStatus_t blas_call(const char *name, const std::function<void()> &body) {
-    switch (call(name, body)) {
-    case cudaSuccess:
-        return CUBLAS_STATUS_SUCCESS;
-    case cudaErrorInvalidValue:
-        return CUBLAS_STATUS_INVALID_VALUE;
-    case cudaErrorNotSupported:
-        return CUBLAS_STATUS_NOT_SUPPORTED;
-    case cudaErrorMemoryAllocation:
-        return CUBLAS_STATUS_ALLOC_FAILED;
-    default:
-        return CUBLAS_STATUS_EXECUTION_FAILED;
-    }
-}
-
-void require_supported(bool holds, const char *rule) {
-    require(holds, rule, cudaErrorNotSupported);
-}
-
-template <typename Field> void set(Field &field, const void *value, size_t bytes) {
-    require(value && bytes == sizeof field, "the attribute has another size");
-    memcpy(&field, value, sizeof field);
-}
-
-Description make_description(cublasComputeType_t compute, cudaDataType_t scale) {
-    Description description;
-    description.whole = compute == CUBLAS_COMPUTE_32I && scale == CUDA_R_32I;
-    bool floats = (compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_PEDANTIC) &&
-                  scale == CUDA_R_32F;
-    require_supported(floats || description.whole,
-                      "only f32 or int32 sums, with scales of that type, are simulated");
-    return description;
-}
-
-Layout make_layout(cudaDataType type, uint64_t rows, uint64_t columns, int64_t stride) {
-    require_supported(type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF ||
-                          type == CUDA_R_8I || type == CUDA_R_32I,
-                      "only f32, f16, bf16, int8 and int32 are simulated");
-    require(rows > 0 && columns > 0 && stride >= (int64_t)rows,
-            "a matrix is empty, or its leading dimension is less than its rows");
-    return {type, rows, columns, stride};
-}
 
 void check_types(const Matmul &op, const Description &description) {
     cudaDataType input = op.a_layout.type, output = op.d_layout.type;
@@ -96,8 +29,6 @@ void check_types(const Matmul &op, const Description &description) {
                       "no kernel has this combination of types");
     require_supported(input != CUDA_R_16BF || settings().capability >= 80, "bf16 needs sm_80");
     require_supported(input != CUDA_R_8I || settings().capability >= 61, "int8 needs sm_61");
-    require_supported(description.bias_type == -1 || description.bias_type == output,
-                      "the bias must have the type of D");
     uint32_t activation = op.epilogue & ~CUBLASLT_EPILOGUE_BIAS;
     require_supported(
         op.epilogue == CUBLASLT_EPILOGUE_DEFAULT || op.epilogue == CUBLASLT_EPILOGUE_BIAS ||
@@ -177,13 +108,12 @@ bool overlaps_output(const Matmul &op, const void *data, size_t bytes) {
            (uintptr_t)op.d < (uintptr_t)data + bytes;
 }
 
-void check_operands(const Gpu &gpu, const Matmul &op, const Preference &preference) {
-    const uint32_t *align_bytes = preference.align_bytes;
-    check_operand(gpu, "A", op.a, op.a_layout.span_bytes(), align_bytes[0]);
-    check_operand(gpu, "B", op.b, op.b_layout.span_bytes(), align_bytes[1]);
+void check_operands(const Gpu &gpu, const Matmul &op) {
+    check_operand(gpu, "A", op.a, op.a_layout.span_bytes(), ALIGN_BYTES);
+    check_operand(gpu, "B", op.b, op.b_layout.span_bytes(), ALIGN_BYTES);
     if (op.beta != 0)
-        check_operand(gpu, "C", op.c, op.c_layout.span_bytes(), align_bytes[2]);
-    check_operand(gpu, "D", op.d, op.d_layout.span_bytes(), align_bytes[3]);
+        check_operand(gpu, "C", op.c, op.c_layout.span_bytes(), ALIGN_BYTES);
+    check_operand(gpu, "D", op.d, op.d_layout.span_bytes(), ALIGN_BYTES);
     if (op.epilogue & CUBLASLT_EPILOGUE_BIAS)
         check_operand(gpu, "the bias", op.bias, op.d_layout.rows * op.d_layout.element_bytes(),
                       VECTOR_BYTES);
@@ -212,134 +142,12 @@ void load_product(Gpu &gpu, const Matmul &op) {
 
 } // namespace
 
-cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle) {
-    return blas_call(__func__, [&] {
-        require_not_capturing();
-        require_no_waiting_transfer();
-        charge(current_gpu(), LIBRARY_BYTES);
-        *lightHandle = create_handle<cublasLtContext>();
-        (*lightHandle)->gpu = &current_gpu();
-    });
-}
-
-cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle) {
-    return blas_call(__func__, [&] {
-        alive(lightHandle).gpu->used_bytes -= LIBRARY_BYTES;
-        lightHandle->alive = false;
-    });
-}
-
-size_t cublasLtGetVersion() {
-    return CUBLAS_VERSION;
-}
-
-const char *cublasLtGetStatusString(cublasStatus_t /*status*/) {
-    return last_reason().c_str();
-}
-
-cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t matmulDesc, size_t /*size*/,
-                                               cublasComputeType_t computeType,
-                                               cudaDataType_t scaleType) {
-    return blas_call("cublasLtMatmulDescInit", [&] {
-        contents<Description>(matmulDesc) = make_description(computeType, scaleType);
-    });
-}
-
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
-                                        cublasComputeType_t computeType, cudaDataType_t scaleType) {
-    return blas_call(__func__, [&] {
-        Description description = make_description(computeType, scaleType);
-        *matmulDesc = new cublasLtMatmulDescOpaque_t;
-        contents<Description>(*matmulDesc) = description;
-    });
-}
-
-cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t matmulDesc) {
-    return blas_call(__func__, [&] { delete matmulDesc; });
-}
-
-cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
-                                              cublasLtMatmulDescAttributes_t attr, const void *buf,
-                                              size_t sizeInBytes) {
-    return blas_call(__func__, [&] {
-        auto &description = contents<Description>(matmulDesc);
-        switch (attr) {
-        case CUBLASLT_MATMUL_DESC_TRANSA:
-            return set(description.transpose_a, buf, sizeInBytes);
-        case CUBLASLT_MATMUL_DESC_TRANSB:
-            return set(description.transpose_b, buf, sizeInBytes);
-        case CUBLASLT_MATMUL_DESC_EPILOGUE:
-            return set(description.epilogue, buf, sizeInBytes);
-        case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
-            return set(description.bias, buf, sizeInBytes);
-        case CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE:
-            return set(description.bias_type, buf, sizeInBytes);
-        default:
-            refuse(cudaErrorNotSupported, text("attribute %d is not simulated", attr));
-        }
-    });
-}
-
-cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t matLayout, size_t /*size*/,
-                                                 cudaDataType type, uint64_t rows, uint64_t cols,
-                                                 int64_t ld) {
-    return blas_call("cublasLtMatrixLayoutInit",
-                     [&] { contents<Layout>(matLayout) = make_layout(type, rows, cols, ld); });
-}
-
-cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type,
-                                          uint64_t rows, uint64_t cols, int64_t ld) {
-    return blas_call(__func__, [&] {
-        Layout layout = make_layout(type, rows, cols, ld);
-        *matLayout = new cublasLtMatrixLayoutOpaque_t;
-        contents<Layout>(*matLayout) = layout;
-    });
-}
-
-cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout) {
-    return blas_call(__func__, [&] { delete matLayout; });
-}
-
-cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t pref,
-                                                     size_t /*size*/) {
-    return blas_call("cublasLtMatmulPreferenceInit", [&] { contents<Preference>(pref) = {}; });
-}
-
-cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref) {
-    return blas_call(__func__, [&] {
-        *pref = new cublasLtMatmulPreferenceOpaque_t;
-        contents<Preference>(*pref) = {};
-    });
-}
-
-cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref) {
-    return blas_call(__func__, [&] { delete pref; });
-}
-
-cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
-                                                    cublasLtMatmulPreferenceAttributes_t attr,
-                                                    const void *buf, size_t sizeInBytes) {
-    return blas_call(__func__, [&] {
-        auto &preference = contents<Preference>(pref);
-        if (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
-            return set(preference.workspace_bytes, buf, sizeInBytes);
-        if (attr == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)
-            return set(preference.reductions, buf, sizeInBytes);
-        size_t operand = attr - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
-        require_supported(operand < COUNT_OF(preference.align_bytes),
-                          "the attribute is not simulated");
-        set(preference.align_bytes[operand], buf, sizeInBytes);
-        require(__builtin_popcount(preference.align_bytes[operand]) == 1,
-                "an alignment is a power of two");
-    });
-}
-
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
     cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
     cublasLtMatmulPreference_t preference, int requestedAlgoCount,
     cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount) {
-    return blas_call(__func__, [&] {
+    return blas_status(call(__func__, [&] {
         require(requestedAlgoCount > 0, "no algorithm was asked for");
         Matmul op = describe(lightHandle, operationDesc, Adesc, Bdesc, Cdesc, Ddesc);
         const auto &wishes = contents<Preference>(preference);
@@ -351,7 +159,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
         *returnAlgoCount = op.a_layout.type == CUDA_R_8I
                                ? settings().int8_products
                                : settings().epilogues || op.epilogue == CUBLASLT_EPILOGUE_DEFAULT;
-    });
+    }));
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
@@ -360,7 +168,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
                               const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
                               cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
                               void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream) {
-    return blas_call(__func__, [&] {
+    return blas_status(call(__func__, [&] {
         Stream &target = use_stream(stream);
         Matmul op = describe(lightHandle, computeDesc, Adesc, Bdesc, Cdesc, Ddesc);
         op.alpha = read_factor(op, alpha);
@@ -373,10 +181,10 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
         require(algorithm.preference.workspace_bytes <= workspaceSizeInBytes,
                 "the workspace is smaller than the algorithm needs");
         check_reductions(op, algorithm.preference);
-        check_operands(*target.gpu, op, algorithm.preference);
+        check_operands(*target.gpu, op);
         if (workspaceSizeInBytes)
             check_operand(*target.gpu, "the workspace", workspace, workspaceSizeInBytes,
-                          WORKSPACE_ALIGN_BYTES);
+                          ALIGN_BYTES);
 
         load_product(*target.gpu, op);
         machine().counters.matmuls += !target.capture;
@@ -390,5 +198,5 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
         };
         begin_launch(target);
         submit(target, {run, true});
-    });
+    }));
 }

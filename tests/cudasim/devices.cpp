@@ -24,8 +24,6 @@ int attribute_value(cudaDeviceAttr attribute) {
         return 5001000;
     case cudaDevAttrGlobalMemoryBusWidth:
         return 256;
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin:
-        return (int)shared_limit_bytes();
     default:
         refuse(cudaErrorInvalidValue, text("attribute %d is not simulated", attribute));
     }
@@ -39,8 +37,13 @@ Gpu &gpu_at(int index) {
     return machine().gpus[index];
 }
 
+bool has_selected_gpu() {
+    return selected >= 0;
+}
+
 Gpu &selected_gpu() {
-    require(selected >= 0, "wrong device: this thread has selected none", cudaErrorInvalidDevice);
+    require(has_selected_gpu(), "wrong device: this thread has selected none",
+            cudaErrorInvalidDevice);
     return gpu_at(selected);
 }
 
@@ -55,25 +58,6 @@ void require_current(const Gpu &gpu) {
                text("wrong device: a handle of GPU %d was used while GPU %d is current", gpu.index,
                     selected));
     throw_if_faulted(gpu);
-}
-
-size_t shared_limit_bytes() {
-    switch (settings().capability) {
-    case 60:
-    case 61:
-        return 48 * KIB;
-    case 70:
-        return 96 * KIB;
-    case 75:
-        return 64 * KIB;
-    case 80:
-        return 163 * KIB;
-    case 90:
-    case 100:
-        return 227 * KIB;
-    default:
-        return 99 * KIB;
-    }
 }
 
 } // namespace cudasim

@@ -1,8 +1,8 @@
 /* Capturing one stream into a graph, and replaying it. */
 #include <utility>
 
+#include "tests/cudasim/faults.h"
 #include "tests/cudasim/memory.h"
-#include "tests/cudasim/streams.h"
 
 using namespace cudasim;
 
@@ -41,8 +41,9 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
     });
 }
 
+/* A failure ends the capture too, and gives no graph. */
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph) {
-    return call(__func__, [&] {
+    cudaError_t result = releasing_call(__func__, [&] {
         *pGraph = nullptr;
         std::optional<Capture> &running = alive(stream).capture;
         if (!running)
@@ -56,7 +57,11 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph) {
             throw Failure{cudaErrorStreamCaptureInvalidated, "an earlier call spoiled the capture"};
         *pGraph = create_handle<CUgraph_st>();
         **pGraph = {true, stream->gpu, std::move(capture.recording)};
+        return stream->gpu;
     });
+    if (result != cudaSuccess && *pGraph)
+        *std::exchange(*pGraph, nullptr) = {};
+    return result;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,

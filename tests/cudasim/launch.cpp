@@ -6,22 +6,22 @@
 
 #include <cstring>
 
+#include "tests/cudasim/faults.h"
 #include "tests/cudasim/memory.h"
-#include "tests/cudasim/streams.h"
 
 using namespace cudasim;
 
 namespace {
 
-constexpr size_t DEFAULT_SHARED_BYTES = 48 * KIB, ARGUMENT_BYTES = 4 * KIB;
+constexpr size_t SHARED_BYTES = 48 * KIB, ARGUMENT_BYTES = 4 * KIB;
 constexpr unsigned BLOCK_THREADS = 1024;
 
-/* The kernel's limit of dynamic shared memory. Its first use loads it, which takes memory. */
-size_t &load_kernel(Gpu &gpu, const void *function) {
+/* Its first use loads it, which takes memory. */
+void load_kernel(Gpu &gpu, const void *function) {
     require(function, "the kernel is NULL", cudaErrorInvalidDeviceFunction);
-    if (!gpu.shared_limits.count(function))
+    if (!gpu.kernels.count(function))
         require_no_waiting_transfer();
-    return gpu.shared_limits.try_emplace(function, DEFAULT_SHARED_BYTES).first->second;
+    gpu.kernels.insert(function);
 }
 
 bool within(dim3 size, dim3 limit) {
@@ -68,11 +68,8 @@ cudaError_t cudasim_launch(const void *function, dim3 grid, dim3 block, size_t s
     return call("cudaLaunchKernel", [&] {
         Stream &target = use_stream(stream);
         check_shape(grid, block);
-        size_t limit = load_kernel(*target.gpu, function);
-        if (shared_bytes > limit)
-            refuse(cudaErrorInvalidValue,
-                   text("%zu bytes of shared memory are over the kernel's limit of %zu",
-                        shared_bytes, limit));
+        load_kernel(*target.gpu, function);
+        require(shared_bytes <= SHARED_BYTES, "over 48 KiB of shared memory needs an opt-in");
         require(argument_bytes <= ARGUMENT_BYTES, "the arguments are over 4 KiB");
         require(!early || settings().capability >= 90, "a dependent launch needs sm_90");
         check_pointers(*target.gpu, arguments, argument_bytes);
@@ -82,25 +79,10 @@ cudaError_t cudasim_launch(const void *function, dim3 grid, dim3 block, size_t s
     });
 }
 
-cudaError_t cudaFuncSetAttribute(const void *func, cudaFuncAttribute attr, int value) {
-    return call(__func__, [&] {
-        size_t &limit = load_kernel(current_gpu(), func);
-        if (attr == cudaFuncAttributePreferredSharedMemoryCarveout) {
-            require(value >= -1 && value <= 100, "the carve-out is a percentage");
-            return;
-        }
-        require(attr == cudaFuncAttributeMaxDynamicSharedMemorySize, "it is not simulated");
-        require(value >= 0 && (size_t)value <= shared_limit_bytes(),
-                "more shared memory than the GPU has");
-        limit = value;
-    });
-}
-
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attr, const void *func) {
     return call(__func__, [&] {
         *attr = cudaFuncAttributes{};
-        attr->maxDynamicSharedSizeBytes = (int)load_kernel(current_gpu(), func);
-        attr->maxThreadsPerBlock = BLOCK_THREADS;
+        load_kernel(current_gpu(), func);
         attr->ptxVersion = attr->binaryVersion = settings().capability;
     });
 }

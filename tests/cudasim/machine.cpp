@@ -7,10 +7,9 @@
 #include <cstring>
 #include <mutex>
 #include <thread>
-#include <utility>
 
 #include "base/random.h"
-#include "tests/cudasim/launch.h"
+#include "tests/cudasim/faults.h"
 #include "tests/cudasim/memory.h"
 #include "tests/cudasim/traffic.h"
 
@@ -21,7 +20,6 @@ std::mutex machine_lock;
 /* LeakSanitizer misreads a loaded module's thread storage if it starts 16 bytes into a page. */
 alignas(64) thread_local const char *current_call;
 thread_local Failure last_failure;
-thread_local cudaError_t unread_error;
 
 long parse_number(const char *variable, const char *digits) {
     char *end = nullptr;
@@ -69,6 +67,10 @@ Settings read_settings() {
     read.memory_bytes = number_from("CUDASIM_MEMORY_MIB", 14912) * MIB;
     read.failing_call = fault_from("CUDASIM_FAIL");
     read.broken_links = fault_from("CUDASIM_LINKS");
+    read.failure_lasts = number_from("CUDASIM_FAIL_LASTS", 0);
+    read.reports_leaks = number_from("CUDASIM_LEAKS", 0);
+    const char *calls = getenv("CUDASIM_CALLS");
+    read.calls = calls ? calls : "";
     read.loss = loss_from("CUDASIM_LOSE");
     const std::string &how = read.broken_links.name;
     if (!how.empty() && how != "garble" && how != "hang" && how != "mute") {
@@ -80,7 +82,7 @@ Settings read_settings() {
 
 std::map<std::string, long> numbers() {
     const Counters &counters = machine().counters;
-    return {
+    std::map<std::string, long> all = {
         {"launches", counters.launches},
         {"matmuls", counters.matmuls},
         {"graph_launches", counters.graph_launches},
@@ -94,13 +96,15 @@ std::map<std::string, long> numbers() {
         {"violations", counters.violations},
         {"live_allocations", live_allocations()},
     };
+    for (const Gpu &gpu : machine().gpus)
+        all[text("launches_on_%d", gpu.index)] = gpu.launches;
+    return all;
 }
 
 void write_counters() {
     const char *path = getenv("CUDASIM_STATS");
     if (!path)
         return;
-    std::lock_guard<std::mutex> hold(machine_lock);
     json_t *report = json_object(), *graphs = json_array();
     for (const auto &[name, value] : numbers())
         json_object_set_new(report, name.c_str(), json_integer(value));
@@ -112,26 +116,18 @@ void write_counters() {
     json_decref(report);
 }
 
+void end_run() {
+    std::lock_guard<std::mutex> hold(machine_lock);
+    report_leaks();
+    write_counters();
+}
+
 Machine *create_machine() {
     auto *created = new Machine{};
     for (int index = 0; index < settings().gpus; index++)
         created->gpus.emplace_back().index = index;
-    atexit(write_counters);
+    atexit(end_run);
     return created;
-}
-
-void report(const std::string &reason) {
-    machine().counters.violations++;
-    fprintf(stderr, "cudasim: %s\n", reason.c_str());
-}
-
-void fail_if_picked(const char *name) {
-    static long turn;
-    if (settings().failing_call.name != name || ++turn != settings().failing_call.turn)
-        return;
-    bool allocates = strstr(name, "Malloc") || strstr(name, "Alloc");
-    throw Failure{allocates ? cudaErrorMemoryAllocation : cudaErrorUnknown,
-                  text("%s failed as CUDASIM_FAIL asked", name)};
 }
 
 cudaError_t guarded(const char *name, const std::function<void()> &body) {
@@ -142,7 +138,7 @@ cudaError_t guarded(const char *name, const std::function<void()> &body) {
         return cudaSuccess;
     } catch (const Failure &failure) {
         last_failure = failure;
-        return unread_error = failure.code;
+        return failure.code;
     }
 }
 
@@ -171,6 +167,11 @@ std::string text(const char *format, ...) {
     return line;
 }
 
+void report(const std::string &reason) {
+    machine().counters.violations++;
+    fprintf(stderr, "cudasim: %s\n", reason.c_str());
+}
+
 void refuse(cudaError_t code, const std::string &reason) {
     std::string named = current_call + (": " + reason);
     report(named);
@@ -184,30 +185,29 @@ void fault(Gpu &gpu, const std::string &reason) {
     report(gpu.fault);
 }
 
-void lose(Gpu &gpu) {
-    if (gpu.fault.empty())
-        gpu.fault = text("GPU %d has fallen off the bus", gpu.index);
-}
-
 void throw_if_faulted(const Gpu &gpu) {
     if (!gpu.fault.empty())
         throw Failure{cudaErrorLaunchFailure, gpu.fault};
 }
 
 cudaError_t call(const char *name, const std::function<void()> &body) {
-    return guarded(name, [&] {
-        fail_if_picked(name);
+    return guarded(name, [&, site = __builtin_return_address(0)] {
+        fail_if_picked(name, site);
         body();
     });
 }
 
 cudaError_t releasing_call(const char *name, const std::function<const Gpu *()> &body) {
-    return guarded(name, [&] {
+    return guarded(name, [&, site = __builtin_return_address(0)] {
         const Gpu *owner = body();
-        fail_if_picked(name);
+        fail_if_picked(name, site);
         if (owner)
             throw_if_faulted(*owner);
     });
+}
+
+void note_handle(const bool *alive) {
+    machine().handles.emplace_back(alive, current_call);
 }
 
 void pause(bool sleep) {
@@ -250,10 +250,6 @@ void cudasim_fail(const char *message) {
         abort();
     }
     fault(*machine().running, message);
-}
-
-cudaError_t cudaGetLastError() {
-    return std::exchange(unread_error, cudaSuccess);
 }
 
 const char *cudaGetErrorString(cudaError_t error) {

@@ -31,11 +31,12 @@ struct Loss {
 /* From the CUDASIM_ variables, which docs/simulation.md lists. */
 struct Settings {
     int gpus, capability, oldest_built, driver, patience_seconds;
-    bool epilogues, int8_products;
+    bool epilogues, int8_products, failure_lasts, reports_leaks;
     uint64_t seed;
     size_t memory_bytes;
     Fault failing_call, broken_links;
     Loss loss;
+    std::string calls; /* a path, or empty */
 };
 const Settings &settings();
 
@@ -49,10 +50,10 @@ struct Gpu {
     int index;
     bool has_context;
     size_t used_bytes;
-    long launches;                                /* of kernels, products and graphs */
-    std::string fault;                            /* once set, every call on the GPU fails */
-    std::map<const void *, size_t> shared_limits; /* the loaded kernels */
-    std::set<std::array<uint64_t, 4>> products;   /* that cuBLASLt has run: kind, m, n and k */
+    long launches;                              /* of kernels, products and graphs */
+    std::string fault;                          /* once set, every call on the GPU fails */
+    std::set<const void *> kernels;             /* that are loaded */
+    std::set<std::array<uint64_t, 4>> products; /* that cuBLASLt has run: kind, m, n and k */
 };
 
 struct Machine {
@@ -62,6 +63,7 @@ struct Machine {
     long unmatched_transfers; /* queued NCCL operations whose other half is not */
     uint64_t activity;        /* grows whenever work is queued or done */
     uint64_t draws;
+    std::vector<std::pair<const bool *, const char *>> handles; /* if alive, and its creator */
 };
 Machine &machine();
 
@@ -76,7 +78,9 @@ struct Failure {
 
 std::string text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* A broken rule: printed, counted and thrown. */
+/* A broken rule: printed and counted. */
+void report(const std::string &reason);
+/* Also thrown. */
 [[noreturn]] void refuse(cudaError_t code, const std::string &reason);
 
 inline void require(bool holds, const char *rule, cudaError_t code = cudaErrorInvalidValue) {
@@ -86,8 +90,6 @@ inline void require(bool holds, const char *rule, cudaError_t code = cudaErrorIn
 
 /* Queued work broke a rule: printed, counted and kept. */
 void fault(Gpu &gpu, const std::string &reason);
-/* A fault that breaks no rule. */
-void lose(Gpu &gpu);
 void throw_if_faulted(const Gpu &gpu);
 
 /* Runs the body of a library function under the lock, unless CUDASIM_FAIL picks this call. */
@@ -106,15 +108,18 @@ const std::string &last_reason();
 Gpu &gpu_at(int index);
 /* The GPU that this thread selected. Unlike CUDA, there is no default. */
 Gpu &selected_gpu();
+bool has_selected_gpu();
 /* The same, for calls that fail once it has a fault. */
 Gpu &current_gpu();
 void require_current(const Gpu &gpu);
-size_t shared_limit_bytes();
+
+void note_handle(const bool *alive);
 
 /* Handles are never freed, so that the use of a destroyed one can be reported. */
 template <typename Handle> Handle *create_handle() {
     static auto *all = new std::deque<Handle>;
     all->emplace_back().alive = true;
+    note_handle(&all->back().alive);
     return &all->back();
 }
 

@@ -13,10 +13,10 @@ if build_cudasim
   cuda_as_cpp = generator(find_program('ln'), output: '@BASENAME@.cpp',
     arguments: ['-sfr', '@INPUT@', '@OUTPUT@'])
 
-  cudasim_standins = static_library('standins', 'cublaslt.cpp', 'devices.cpp', 'graphs.cpp',
-    'launch.cpp', 'machine.cpp', 'matmul.cpp', 'memory.cpp', 'nccl.cpp', 'rendezvous.cpp',
-    'schedule.cpp', 'streams.cpp', 'traffic.cpp', 'wire.cpp', dependencies: cudasim_dependencies,
-    override_options: cudasim_options)
+  cudasim_standins = static_library('standins', 'cublaslt.cpp', 'cublaslt_handles.cpp',
+    'devices.cpp', 'faults.cpp', 'graphs.cpp', 'launch.cpp', 'machine.cpp', 'matmul.cpp',
+    'memory.cpp', 'nccl.cpp', 'rendezvous.cpp', 'schedule.cpp', 'streams.cpp', 'traffic.cpp',
+    'wire.cpp', dependencies: cudasim_dependencies, override_options: cudasim_options)
   cudasim_product = static_library('product', cuda_host_sources,
     cuda_as_cpp.process(cuda_sources), cpp_args: cudasim_kernel_args,
     dependencies: cudasim_dependencies, override_options: cudasim_options)

@@ -1,6 +1,4 @@
 /* Chooses which stream runs next, and finds deadlocks. */
-#include <unistd.h>
-
 #include <chrono>
 
 #include "tests/cudasim/memory.h"
@@ -118,15 +116,6 @@ void submit(Stream &stream, Node node) {
         throw Failure{cudaErrorStreamCaptureInvalidated, "an earlier call spoiled the capture"};
     stream.capture->recording.kernels += node.is_kernel;
     stream.capture->recording.nodes.push_back(std::move(node));
-}
-
-void begin_launch(Stream &stream) {
-    const Loss &loss = settings().loss;
-    Gpu *gpu = stream.gpu;
-    if (stream.capture || gpu->index != loss.gpu)
-        return;
-    if (++gpu->launches == loss.turn || access(loss.file.c_str(), F_OK) == 0)
-        submit(stream, {[gpu] { lose(*gpu); }});
 }
 
 bool poll(Mark mark) {

@@ -72,9 +72,6 @@ void enqueue(Stream &stream, Work work);
 /* Queues the node, or records it if the stream is capturing. */
 void submit(Stream &stream, Node node);
 
-/* Comes before a kernel, product or graph is submitted, and carries out CUDASIM_LOSE. */
-void begin_launch(Stream &stream);
-
 /* Does some work, or none, and says whether the mark is reached. */
 bool poll(Mark mark);
 /* Returns once the mark is reached or its GPU has faulted. */

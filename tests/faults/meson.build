@@ -16,3 +16,17 @@ foreach name : [
   test('faults ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], suite: 'faults',
     depends: faulty_layerspan, env: fault_environment, timeout: 1800)
 endforeach
+
+if build_cudasim
+  # The simulated module's own host calls can fail too. The stand-ins make their memory with these two.
+  module_fault_args = []
+  foreach flag : fault_link_args
+    module_fault_args += flag.split('=')[1] in ['mmap64', 'pwrite64'] ? [] : flag
+  endforeach
+  faulty_module = shared_module('faulty-cudasim', cuda_host_sources, dependencies: cudasim,
+    link_language: 'cpp', link_args: [cuda_link_args, module_fault_args, '-Wl,-z,undefs'])
+  test('faults gpus', python, args: ['-B', files('test_gpus.py')], suite: ['faults', 'sim'],
+    depends: [faulty_layerspan, faulty_module, cudasim_module], timeout: 1800,
+    env: fault_environment + {'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path(),
+      'FAULTY_CUDA_MODULE': faulty_module.full_path()})
+endif

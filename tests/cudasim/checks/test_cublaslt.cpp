@@ -1,5 +1,7 @@
 #include <cublasLt.h>
 
+#include <memory>
+
 #include "tests/cudasim/checks/standins.h"
 
 #define assert_blas(call) ck_assert_int_eq((call), CUBLAS_STATUS_SUCCESS)
@@ -10,6 +12,21 @@ cublasLtHandle_t create_library() {
     cublasLtHandle_t handle = nullptr;
     assert_blas(cublasLtCreate(&handle));
     return handle;
+}
+
+auto describe(cublasComputeType_t compute, cudaDataType scale, int32_t transpose,
+              uint32_t epilogue) {
+    cublasLtMatmulDesc_t op = nullptr;
+    assert_blas(cublasLtMatmulDescCreate(&op, compute, scale));
+    assert_blas(cublasLtMatmulDescSetAttribute(op, CUBLASLT_MATMUL_DESC_TRANSA, &transpose, 4));
+    assert_blas(cublasLtMatmulDescSetAttribute(op, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
+    return std::shared_ptr<cublasLtMatmulDescOpaque_t>(op, cublasLtMatmulDescDestroy);
+}
+
+auto layout(cudaDataType type, uint64_t rows, uint64_t columns) {
+    cublasLtMatrixLayout_t made = nullptr;
+    assert_blas(cublasLtMatrixLayoutCreate(&made, type, rows, columns, (int64_t)rows));
+    return std::shared_ptr<cublasLtMatrixLayoutOpaque_t>(made, cublasLtMatrixLayoutDestroy);
 }
 
 /* D (2x2) = relu(A' B + C + bias), with A and B 3x2. */
@@ -29,23 +46,15 @@ struct Product {
                                         cudaMemcpyHostToDevice, stream));
         }
         cublasLtHandle_t handle = create_library();
-        cublasLtMatmulDescOpaque_t op;
-        cublasLtMatrixLayoutOpaque_t a, b, d;
-        const int32_t transpose = CUBLAS_OP_T, epilogue = CUBLASLT_EPILOGUE_RELU_BIAS;
-        assert_blas(cublasLtMatmulDescInit(&op, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-        assert_blas(
-            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_TRANSA, &transpose, 4));
-        assert_blas(
-            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
-        assert_blas(
-            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &device[3], 8));
-        assert_blas(cublasLtMatrixLayoutInit(&a, a_type, 3, 2, 3));
-        assert_blas(cublasLtMatrixLayoutInit(&b, b_type, b_rows, 2, 3));
-        assert_blas(cublasLtMatrixLayoutInit(&d, d_type, 2, 2, 2));
+        auto op =
+            describe(CUBLAS_COMPUTE_32F, CUDA_R_32F, CUBLAS_OP_T, CUBLASLT_EPILOGUE_RELU_BIAS);
+        assert_blas(cublasLtMatmulDescSetAttribute(op.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                                                   &device[3], 8));
+        auto a = layout(a_type, 3, 2), b = layout(b_type, b_rows, 2), d = layout(d_type, 2, 2);
         const float one = 1;
-        cublasStatus_t status =
-            cublasLtMatmul(handle, &op, &one, device[0] + a_offset, &a, device[1], &b, &one,
-                           device[2], &d, device[2], &d, nullptr, nullptr, 0, stream);
+        cublasStatus_t status = cublasLtMatmul(
+            handle, op.get(), &one, device[0] + a_offset, a.get(), device[1], b.get(), &one,
+            device[2], d.get(), device[2], d.get(), nullptr, nullptr, 0, stream);
         assert_cuda(
             cudaMemcpyAsync(result, device[2], sizeof result, cudaMemcpyDeviceToHost, stream));
         assert_cuda(cudaStreamSynchronize(stream));
@@ -69,18 +78,11 @@ struct Int8Product {
     cublasLtHandle_t handle = create_library();
 
     cublasStatus_t run() const {
-        cublasLtMatmulDescOpaque_t op;
-        cublasLtMatrixLayoutOpaque_t a, d;
-        assert_blas(cublasLtMatmulDescInit(&op, CUBLAS_COMPUTE_32I, CUDA_R_32I));
-        assert_blas(
-            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_TRANSA, &transpose, 4));
-        assert_blas(
-            cublasLtMatmulDescSetAttribute(&op, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
-        assert_blas(cublasLtMatrixLayoutInit(&a, CUDA_R_8I, side, side, side));
-        assert_blas(cublasLtMatrixLayoutInit(&d, d_type, side, side, side));
+        auto op = describe(CUBLAS_COMPUTE_32I, CUDA_R_32I, transpose, epilogue);
+        auto a = layout(CUDA_R_8I, side, side), d = layout(d_type, side, side);
         const int32_t one = 1, zero = 0;
-        return cublasLtMatmul(handle, &op, &one, input, &a, input, &a, &zero, output, &d, output,
-                              &d, nullptr, nullptr, 0, stream);
+        return cublasLtMatmul(handle, op.get(), &one, input, a.get(), input, a.get(), &zero, output,
+                              d.get(), output, d.get(), nullptr, nullptr, 0, stream);
     }
 };
 

@@ -1,4 +1,6 @@
 /* The CUDA back end's device table, on simulated machines. */
+#include <dlfcn.h>
+#include <glob.h>
 #include <jansson.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,6 +15,14 @@
 static Error error;
 static const Backend *cuda;
 static int gpus;
+static bool has_device_files;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name
+int __wrap_glob64(const char *pattern, int flags, void *on_error, glob_t *found) {
+    (void)pattern, (void)flags, (void)on_error;
+    *found = (glob_t){0};
+    return has_device_files ? 0 : GLOB_NOMATCH;
+}
 
 static void set(const char *variable, const char *value) {
     ck_assert_int_eq(setenv(variable, value, 1), 0);
@@ -28,6 +38,16 @@ START_TEST(no_driver_or_no_card_is_no_error) {
     gpus = -1;
     assert_ok(module_find_gpus(&cuda, &gpus, &error), error);
     ck_assert_int_eq(gpus, 0);
+}
+END_TEST
+
+START_TEST(a_card_without_the_drivers_library_is_an_error) {
+    set("CUDASIM_DRIVER", "0");
+    has_device_files = true;
+    if (dlopen("libcuda.so.1", RTLD_LAZY))
+        assert_ok(module_find_gpus(&cuda, &gpus, &error), error);
+    else
+        assert_fails(module_find_gpus(&cuda, &gpus, &error), error, STATUS_FAILED, "libcuda.so.1");
 }
 END_TEST
 
@@ -80,7 +100,7 @@ static const char *const failing_calls[] = {
     "cudaGetDeviceProperties",
     "cudaSetDevice",
     "cudaMemGetInfo",
-    "cudaDeviceGetAttribute:3",
+    "cudaDeviceGetAttribute:2",
     "cudaStreamCreateWithPriority:1",
     "cudaStreamCreateWithPriority:2",
     "cublasLtCreate",
@@ -169,6 +189,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("cuda-device");
     TCase *tests = test_add_case(suite, "device");
     tcase_add_loop_test(tests, no_driver_or_no_card_is_no_error, 0, 2);
+    tcase_add_test(tests, a_card_without_the_drivers_library_is_an_error);
     tcase_add_loop_test(tests, an_old_or_broken_driver_is_an_error, 0, 2);
     tcase_add_test(tests, an_old_card_is_refused);
     tcase_add_test(tests, a_card_older_than_the_build_is_told_what_to_build);
