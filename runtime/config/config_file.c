@@ -31,8 +31,8 @@ static bool check_device_keys(const Reader *reader, const config_setting_t *entr
 static bool print_device_key(FILE *text, const config_setting_t *entry, int key,
                              const config_setting_t *member) {
     if (key == KEY_REQUESTS || key == KEY_THREADS) {
-        fprintf(text, "%s%d", device_keys[key].before, config_setting_get_int(member));
-        return config_setting_type(member) == CONFIG_TYPE_INT &&
+        fprintf(text, "%s%lld", device_keys[key].before, config_setting_get_int64(member));
+        return config_setting_type(member) == CONFIG_TYPE_INT64 &&
                (key == KEY_THREADS ||
                 config_setting_get_member(entry, device_keys[KEY_LAYERS].name));
     }
@@ -69,30 +69,29 @@ static bool print_device(const Reader *reader, const config_setting_t *entry, FI
     return true;
 }
 
-/* One entry of `devices`, in the syntax of --devices. */
-static char *device_text(const Reader *reader, const config_setting_t *entry) {
+/* `devices` in the syntax of --devices. Each entry is checked as it joins, for the sake of its line.
+ */
+static char *device_list_text(const Reader *reader, const config_setting_t *list) {
     char *text = NULL;
-    size_t length;
-    DeviceList parsed;
-    FILE *stream = open_memstream(&text, &length);
-    bool printed = !stream || print_device(reader, entry, stream);
-    if (!stream || fclose(stream))
-        error_format(reader->error, STATUS_FAILED, "out of host memory");
-    else if (printed && (device_list_parse(text, &parsed, reader->error) ||
-                         reader_fail_at(reader, entry, "devices")))
+    size_t length = 0;
+    FILE *stream = memory_checked(open_memstream(&text, &length), reader->error);
+    bool ok = stream;
+    for (int i = 0; ok && i < config_setting_length(list); i++) {
+        const config_setting_t *entry = config_setting_get_elem(list, i);
+        size_t start = length + (i > 0);
+        DeviceList parsed;
+        fputs(i ? "," : "", stream);
+        ok = print_device(reader, entry, stream) &&
+             ((fflush(stream) == 0 && !ferror(stream)) || memory_exhausted(reader->error)) &&
+             (device_list_parse(text + (i < MAX_STAGES ? start : 0), &parsed, reader->error) ||
+              reader_fail_at(reader, entry, "devices"));
+    }
+    if (stream && (fclose(stream) != 0 || !text) && ok)
+        ok = memory_exhausted(reader->error);
+    if (ok)
         return text;
     free(text);
     return NULL;
-}
-
-static char *device_list_text(const Reader *reader, const config_setting_t *list) {
-    char *text = memory_printf(reader->error, "%s", "");
-    for (int i = 0; text && i < config_setting_length(list); i++) {
-        AUTO_FREE char *before = text;
-        AUTO_FREE char *entry = device_text(reader, config_setting_get_elem(list, i));
-        text = entry ? memory_printf(reader->error, "%s%s%s", before, i ? "," : "", entry) : NULL;
-    }
-    return text;
 }
 
 /* The setting's value as it would be typed after its flag. */
@@ -112,7 +111,7 @@ static char *value_text(const Reader *reader, const config_setting_t *setting,
     bool boolean = kind == VALUE_FLAG || (kind == VALUE_CHOICE && strstr(spec->value_name, "true"));
     if (type == CONFIG_TYPE_BOOL && boolean)
         return memory_printf(reader->error, config_setting_get_bool(setting) ? "true" : "false");
-    if ((type == CONFIG_TYPE_INT || type == CONFIG_TYPE_INT64) && numeric)
+    if (type == CONFIG_TYPE_INT64 && numeric)
         return memory_printf(reader->error, "%lld", config_setting_get_int64(setting));
     if (type == CONFIG_TYPE_FLOAT && kind == VALUE_REAL)
         return memory_printf(reader->error, "%.15g", config_setting_get_float(setting));
@@ -174,11 +173,9 @@ static bool read_group(const Reader *reader, const config_setting_t *group, cons
 
 bool options_read_file(Options *options, const char *path, Error *error) {
     Options from_file = {0};
-    Reader reader = {path, &from_file, error};
-    config_t config;
-    bool ok =
-        reader_parse(&reader, &config) && read_group(&reader, config_root_setting(&config), "");
-    config_destroy(&config);
+    Reader reader = {.options = &from_file};
+    bool ok = reader_open(&reader, path, error) && read_group(&reader, config_root_setting(&reader.config), "");
+    reader_close(&reader);
     for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
         if (options->texts[id])
             continue;

@@ -58,13 +58,14 @@ static bool read_layer(const Reader *reader, const config_setting_t *entry, Cost
            read_time(reader, config_setting_get_member(entry, "time"), &layer->time);
 }
 
-static bool read_layers(const Reader *reader, const config_setting_t *root, CostTable *table) {
+static bool read_layers(const Reader *reader, const char *path, CostTable *table) {
+    const config_setting_t *root = config_root_setting(&reader->config);
     if (!reader_check_keys(reader, root, (const char *const[]){"layers"}, 1))
         return false;
     const config_setting_t *list = config_setting_get_member(root, "layers");
     if (!list)
         return error_set(reader->error, STATUS_INVALID, "%s has no layers; write layers = ( %s );",
-                         reader->path, ENTRY_EXAMPLE);
+                         path, ENTRY_EXAMPLE);
     int count = config_setting_length(list);
     if (!config_setting_is_list(list) || count < 1 || count > MAX_TABLE_LAYERS) {
         error_format(reader->error, STATUS_INVALID,
@@ -79,12 +80,11 @@ static bool read_layers(const Reader *reader, const config_setting_t *root, Cost
 }
 
 bool cost_table_read(const char *path, CostTable *table, Error *error) {
-    Reader reader = {path, .error = error};
-    config_t config;
+    Reader reader = {0};
     *table = (CostTable){0};
-    bool ok = reader_parse(&reader, &config);
-    config_set_auto_convert(&config, true);
-    ok = ok && read_layers(&reader, config_root_setting(&config), table);
-    config_destroy(&config);
+    bool ok = reader_open(&reader, path, error);
+    config_set_auto_convert(&reader.config, true);
+    ok = ok && read_layers(&reader, path, table);
+    reader_close(&reader);
     return ok;
 }

@@ -3,16 +3,19 @@
 
 #include <libconfig.h>
 
+#include "runtime/config/config_text.h"
 #include "runtime/config/options.h"
 
 typedef struct {
-    const char *path;
+    ConfigText text;
+    config_t config;
     Options *options; /* that a deployment is read into */
     Error *error;
 } Reader;
 
-/* config_destroy is due even if this fails. */
-bool reader_parse(const Reader *reader, config_t *config);
+/* reader_close is due even if this fails. */
+bool reader_open(Reader *reader, const char *path, Error *error);
+void reader_close(Reader *reader);
 
 /* Refuses a member that has none of the keys, and names the nearest. */
 bool reader_check_keys(const Reader *reader, const config_setting_t *group, const char *const *keys,

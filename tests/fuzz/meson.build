@@ -1,5 +1,7 @@
 # Each has NAME.c, a corpus/NAME folder, and perhaps NAME.dict.
 fuzz_targets = {
+  'config_file': engine,
+  'job_files': cli,
 }
 
 fuzzing = get_option('fuzz')
