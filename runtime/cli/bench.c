@@ -50,7 +50,7 @@ static int measure(Filter *filter, LayerspanEngine *engine, double load_seconds)
                                 count_option(options, "seed", 0));
     status = status ? status : run_rounds(options, &work, &result);
     status = status ? status : output_open(&filter->output);
-    status = status ? status : bench_report(&result, &filter->output, filter->json);
+    status = status ? status : bench_report(&result, filter->output.stream, filter->json);
     for (size_t i = 0; i < result.round_count; i++)
         round_release(&result.rounds[i]);
     free(result.rounds);

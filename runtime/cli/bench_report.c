@@ -142,7 +142,7 @@ static void print_table(const Report *report, FILE *stream) {
               stream);
 }
 
-int bench_report(const BenchResult *result, Output *output, bool json) {
+int bench_report(const BenchResult *result, FILE *stream, bool json) {
     Report report = {result, result->rounds, &result->rounds[result->round_count - 1],
                      .rates_measured = true};
     for (const Round *round = result->rounds; round <= report.last; round++)
@@ -152,9 +152,8 @@ int bench_report(const BenchResult *result, Output *output, bool json) {
         report.simulated |= report.best->stages[s].simulated;
         report.rates_measured &= report.best->stages[s].rates_measured;
     }
-    output->has_results = true;
     if (json)
-        return output_json(output, report_json(&report));
-    print_table(&report, output->stream);
+        return output_json(stream, report_json(&report));
+    print_table(&report, stream);
     return 0;
 }

@@ -11,4 +11,4 @@ typedef struct {
 } BenchResult;
 
 /* Speed is the best round's, and memory the last one's. Returns an exit status. */
-int bench_report(const BenchResult *result, Output *output, bool json);
+int bench_report(const BenchResult *result, FILE *stream, bool json);

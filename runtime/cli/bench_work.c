@@ -14,10 +14,11 @@ static int keep_text(BenchWork *work, LayerspanText text) {
         work->texts = texts;
         work->text_capacity = capacity;
     }
-    char *copy = strndup(text.data, text.bytes);
+    char *copy = malloc(text.bytes + 1);
     if (!copy)
         return console_out_of_memory();
-    work->texts[work->text_count++] = (LayerspanText){copy, text.bytes};
+    work->texts[work->text_count++] =
+        (LayerspanText){memcpy(copy, text.data, text.bytes), text.bytes};
     return 0;
 }
 

@@ -1,14 +1,44 @@
 #include "runtime/cli/console.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include "runtime/cli/clock.h"
 
-static bool progress_showing;
+static _Atomic bool progress_showing; /* a note may come on any thread */
 static LayerspanError *diverted;
+
+int console_begin(void) {
+    signal(SIGXFSZ, SIG_IGN);
+    /* Opened the wrong way round, so that using it still fails. */
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)
+        if (fcntl(number, F_GETFD) < 0 && open("/dev/null", number ? O_RDONLY : O_WRONLY) < 0)
+            return console_cannot("open", "/dev/null");
+    return 0;
+}
+
+int console_flush(void) {
+    return fflush(stdout) == 0 && !ferror(stdout)
+               ? 0
+               : console_say(LAYERSPAN_FAILED, "cannot write standard output: %m");
+}
+
+void console_mask(char *text, size_t bytes, const char *kept) {
+    for (int32_t next = 0; next < (int32_t)bytes;) {
+        int32_t start = next;
+        UChar32 character;
+        U8_NEXT((const uint8_t *)text, next, (int32_t)bytes, character);
+        if (character < 0 || (u_isISOControl(character) && !(character && strchr(kept, character))))
+            memset(text + start, '?', next - start);
+    }
+}
 
 void console_divert(LayerspanError *error) {
     diverted = error;
@@ -63,6 +93,7 @@ int console_say(LayerspanStatus status, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    console_mask(message, strlen(message), "");
     console_erase();
     if (diverted)
         console_fill_error(diverted, status, "%s", message);
@@ -71,11 +102,19 @@ int console_say(LayerspanStatus status, const char *format, ...) {
     return (int)status;
 }
 
+int console_cannot(const char *verb, const char *name) {
+    bool failure = errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == EFBIG ||
+                   errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+    return console_say(failure ? LAYERSPAN_FAILED : LAYERSPAN_INVALID, "cannot %s %s: %m", verb,
+                       name);
+}
+
 bool console_fill_error(LayerspanError *error, LayerspanStatus status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+    console_mask(error->message, strlen(error->message), "");
     error->status = status;
     return false;
 }

@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -13,29 +10,31 @@
 #include "runtime/cli/interrupt.h"
 
 /* Results cannot be turned back into their input, and bad or cut lines would be lost outright. */
-static bool keep_original(const Filter *filter) {
+static int keep_original(const Filter *filter) {
     const char *path = filter->output.final_path;
     char kept[PATH_MAX + 32];
     snprintf(kept, sizeof kept, "%s.original", path);
-    struct stat file;
-    bool taken;
-    for (int number = 2; (taken = lstat(kept, &file) == 0); number++) {
-        if (S_ISREG(file.st_mode) && output_is_open_as(kept, filter->input.descriptor))
-            break; /* by a run that was stopped just after this */
+    FileFacts file;
+    for (int number = 2;; number++) {
+        int status = file_facts_find_unfollowed("write", kept, &file);
+        if (status)
+            return status;
+        /* It may be there from a run that was stopped just after this. */
+        if (!file.mode || file_facts_same(&file, &filter->input.file))
+            break;
         snprintf(kept, sizeof kept, "%s.original-%d", path, number);
     }
     /* Not every file system has links. */
-    if (!taken && link(path, kept) && (errno == EEXIST || rename(path, kept)))
-        return false;
-    console_say(LAYERSPAN_OK, "the input is kept as %s", kept);
-    return true;
+    if (!file.mode && link(path, kept) != 0 &&
+        ((errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) || rename(path, kept) != 0))
+        return console_cannot("write", kept);
+    return console_say(LAYERSPAN_OK, "the input is kept as %s", kept);
 }
 
 static bool attach_state(const FileJob *job) {
-    char *text = job_state_format(&job->state);
-    bool attached = text && fsetxattr(job->partial, FILE_JOB_ATTRIBUTE, text, strlen(text), 0) == 0;
-    free(text);
-    return attached;
+    char text[JOB_STATE_MAX_BYTES];
+    size_t bytes = job_state_format(&job->state, text);
+    return bytes && fsetxattr(job->partial, FILE_JOB_ATTRIBUTE, text, bytes, 0) == 0;
 }
 
 static bool record_end(FileJob *job) {
@@ -60,18 +59,18 @@ static int discard(const FileJob *job) {
 int file_finish(FileJob *job) {
     const Filter *filter = job->filter;
     const Output *output = &filter->output;
-    if (job->state.first_bad_line && !job->state.first_good_line &&
-        access(output->final_path, F_OK) == 0)
+    if (job->state.first_bad_line && !job->state.first_good_line && output->file.mode)
         return discard(job);
-    bool ok = record_end(job);
+    if (!record_end(job))
+        return output_cannot_write(output);
     /* A later --resume must see that the job is done. The attribute tells it without clutter, but
      * not every file system has them, and an editor drops them. */
-    bool attached = ok && attach_state(job);
+    bool attached = attach_state(job);
     bool keeps_state =
-        output->is_input || (!attached && layerspan_options_get(filter->options, "resume"));
-    if (!ok || (output->is_input && !keep_original(filter)) ||
-        rename(job->partial_path, output->final_path))
-        return console_say(LAYERSPAN_FAILED, "cannot write %s: %m", output->name);
+        filter->in_place || (!attached && layerspan_options_get(filter->options, "resume"));
+    int status = filter->in_place ? keep_original(filter) : 0;
+    if (status || rename(job->partial_path, output->final_path) != 0)
+        return status ? status : output_cannot_write(output);
     interrupt_reset();
     output_sync_folder(output);
     if (!keeps_state)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -30,41 +29,49 @@ static bool is_empty(int descriptor) {
     return fstat(descriptor, &file) == 0 && !file.st_size;
 }
 
+/* Leaves the job without one if the last holder has removed the file since it was opened. */
+static int try_lock(FileJob *job, int descriptor) {
+    const char *path = job->state_path;
+    FileFacts opened, named;
+    bool locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    if (!locked && errno == EWOULDBLOCK)
+        return console_say(LAYERSPAN_INVALID, "another job is writing %s",
+                           job->filter->output.name);
+    /* These are from a file system without locks. */
+    if (!locked && errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP)
+        return console_cannot("lock", path);
+    int status = file_facts_find_open("write", path, descriptor, &opened);
+    if (!status && !S_ISREG(opened.mode))
+        return console_say(LAYERSPAN_INVALID, "%s is in the way", path);
+    status = status ? status : file_facts_find("write", path, &named);
+    job->lock = !status && file_facts_same(&opened, &named) ? descriptor : -1;
+    return status;
+}
+
 static int take_lock(FileJob *job) {
-    const char *name = job->filter->output.name;
-    for (;;) {
+    int status = 0;
+    while (!status && job->lock < 0) {
         int descriptor = open(job->state_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (descriptor < 0)
-            return console_say(LAYERSPAN_INVALID, "cannot write %s: %m", job->state_path);
-        /* Any other failure means a file system without locks. */
-        bool busy = flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
-        /* The last holder may have removed the file since it was opened. */
-        if (!busy && output_is_open_as(job->state_path, descriptor)) {
-            job->lock = descriptor;
-            return 0;
-        }
-        struct stat file;
-        bool is_regular = fstat(descriptor, &file) || S_ISREG(file.st_mode);
-        close(descriptor);
-        if (busy)
-            return console_say(LAYERSPAN_INVALID, "another job is writing %s", name);
-        if (!is_regular)
-            return console_say(LAYERSPAN_INVALID, "%s is in the way", job->state_path);
+            return console_cannot("write", job->state_path);
+        status = try_lock(job, descriptor);
+        if (job->lock < 0)
+            close(descriptor);
     }
+    return status;
 }
 
 int file_job_open(FileJob *job, Filter *filter) {
-    *job =
-        (FileJob){filter,
-                  path_beside(filter->output.final_path, ".partial"),
-                  path_beside(filter->output.final_path, ".layerspan"),
-                  .partial = -1,
-                  .lock = -1,
-                  .state = {.input_digest = DIGEST_START, .settings = job_settings_create(filter)}};
-    if (!job->partial_path || !job->state_path || !job->state.settings)
+    *job = (FileJob){filter,
+                     path_beside(filter->output.final_path, ".partial"),
+                     path_beside(filter->output.final_path, ".layerspan"),
+                     .partial = -1,
+                     .lock = -1,
+                     .state.input_digest = DIGEST_START};
+    if (!job->partial_path || !job->state_path)
         return console_out_of_memory();
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported, like a full disk */
-    int status = take_lock(job);
+    int status = job_settings_create(filter, &job->state.settings);
+    status = status ? status : take_lock(job);
     if (status)
         return status;
     interrupt_removes(is_empty(job->lock) ? job->state_path : NULL, NULL);
@@ -103,11 +110,10 @@ static ssize_t write_results(void *cookie, const char *data, size_t bytes) {
 }
 
 static bool write_state(const FileJob *job) {
-    char *text = job_state_format(&job->state);
-    bool ok = text && ftruncate(job->lock, 0) == 0 && write_all(job->lock, text, strlen(text)) &&
-              fsync(job->lock) == 0;
-    free(text);
-    return ok;
+    char text[JOB_STATE_MAX_BYTES];
+    size_t bytes = job_state_format(&job->state, text);
+    return bytes && ftruncate(job->lock, 0) == 0 && write_all(job->lock, text, bytes) &&
+           fsync(job->lock) == 0;
 }
 
 static bool copy_finished_lines(FileJob *job) {
@@ -124,11 +130,12 @@ static bool copy_finished_lines(FileJob *job) {
 
 static bool create_partial(FileJob *job) {
     interrupt_removes(job->partial_path, job->state_path);
-    unlink(job->partial_path); /* it holds no finished line */
-    job->partial = open(job->partial_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (job->partial < 0 || !write_state(job))
+    if (unlink(job->partial_path) != 0 && errno != ENOENT) /* it holds no finished line */
         return false;
-    output_copy_mode(&job->filter->output, job->partial);
+    job->partial = open(job->partial_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (job->partial < 0 || !write_state(job) ||
+        !output_copy_rights(&job->filter->output, job->partial))
+        return false;
     output_sync_folder(&job->filter->output);
     if (!job->extends)
         return true;
@@ -151,7 +158,7 @@ int file_job_begin(FileJob *job) {
     job->sync_seconds = clock_seconds();
     if (job->has_lines ? reopen_partial(job) : create_partial(job))
         output->stream = fopencookie(job, "w", (cookie_io_functions_t){.write = write_results});
-    return output->stream ? 0 : console_say(LAYERSPAN_FAILED, "cannot write %s: %m", output->name);
+    return output->stream ? 0 : output_cannot_write(output);
 }
 
 void file_job_count(FileJob *job, InputPlace place, bool bad) {

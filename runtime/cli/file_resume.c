@@ -1,6 +1,6 @@
 #include "runtime/cli/file_resume.h"
 
-#include <sys/stat.h>
+#include <errno.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -52,7 +52,7 @@ static int resume_partial(FileJob *job, const JobState *earlier) {
     FileScan scan;
     if (!file_scan(job->partial_path, input_is_list(&job->filter->input) ? earlier->lines : 0,
                    &scan))
-        return console_say(LAYERSPAN_FAILED, "cannot read %s: %m", job->partial_path);
+        return console_cannot("read", job->partial_path);
     int status = skip_input(job, earlier, scan.lines, false);
     if (status)
         return status;
@@ -69,12 +69,12 @@ static int resume_finished(FileJob *job, const JobState *earlier) {
         return refuse(job, true, "it was finished ", error.message);
     FileScan scan;
     if (!file_scan(filter->output.final_path, earlier->lines, &scan))
-        return console_say(LAYERSPAN_FAILED, "cannot read %s: %m", filter->output.name);
+        return console_cannot("read", filter->output.name);
     if (scan.digest != earlier->output_digest)
         return refuse(job, true, "it has changed since its job finished", "");
     /* In place, what is now the input is the result. */
     InputPlace next = {0};
-    if (!filter->output.is_input) {
+    if (!filter->in_place) {
         int status = skip_input(job, earlier, earlier->lines, true);
         status = status ? status : input_skip(&filter->input, 0, 1, &next);
         if (status)
@@ -97,13 +97,15 @@ static int parse_record(JobState *state, const char *text, ssize_t bytes, const 
 
 static int find_finished(FileJob *job, const JobState *beside) {
     const Output *output = &job->filter->output;
-    if (access(output->final_path, F_OK))
+    if (!output->file.mode)
         return 0;
     if (beside->finished)
         return resume_finished(job, beside);
     char text[JOB_STATE_MAX_BYTES];
     JobState attached = {0};
     ssize_t bytes = getxattr(output->final_path, FILE_JOB_ATTRIBUTE, text, sizeof text);
+    if (bytes < 0 && errno != ENODATA && errno != EOPNOTSUPP)
+        return console_cannot("read", output->name);
     int status = parse_record(&attached, text, bytes, output->name);
     if (!status && attached.finished)
         status = resume_finished(job, &attached);
@@ -113,10 +115,13 @@ static int find_finished(FileJob *job, const JobState *beside) {
 
 static int find_work(FileJob *job, const JobState *earlier) {
     bool resumes = layerspan_options_get(job->filter->options, "resume");
-    struct stat partial;
-    if (lstat(job->partial_path, &partial) || !partial.st_size)
+    FileFacts partial;
+    int status = file_facts_find_unfollowed("write", job->partial_path, &partial);
+    if (status)
+        return status;
+    if (!partial.bytes)
         return resumes ? find_finished(job, earlier) : 0;
-    if (!earlier->settings || !S_ISREG(partial.st_mode))
+    if (!earlier->settings || !S_ISREG(partial.mode))
         return console_say(LAYERSPAN_INVALID,
                            "%s is in the way, with no state to resume it from; move or remove it",
                            job->partial_path);
@@ -132,7 +137,7 @@ int file_resume(FileJob *job) {
     char text[JOB_STATE_MAX_BYTES];
     ssize_t bytes = pread(job->lock, text, sizeof text, 0);
     if (bytes < 0)
-        return console_say(LAYERSPAN_FAILED, "cannot read %s: %m", job->state_path);
+        return console_cannot("read", job->state_path);
     JobState earlier = {0};
     int status = parse_record(&earlier, text, bytes, job->state_path);
     status = status ? status : find_work(job, &earlier);

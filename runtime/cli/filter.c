@@ -2,6 +2,37 @@
 
 #include "runtime/cli/console.h"
 
+static int check_trace(const Filter *filter) {
+    const char *path = layerspan_options_get(filter->options, "trace");
+    FileFacts trace, config;
+    if (!path)
+        return 0;
+    int status = file_facts_find("write", path, &trace);
+    status =
+        status ? status
+               : file_facts_find("read", layerspan_options_get(filter->options, "config"), &config);
+    const char *use = status                                          ? NULL
+                      : file_facts_same(&trace, &filter->input.file)  ? "input"
+                      : file_facts_same(&trace, &filter->output.file) ? "output"
+                      : file_facts_same(&trace, &config)              ? "config file"
+                                                                      : NULL;
+    return use ? console_say(LAYERSPAN_INVALID, "%s is also the %s; trace to another file", path,
+                             use)
+               : status;
+}
+
+static int prepare_output(Filter *filter, FilterKind kind) {
+    Output *output = &filter->output;
+    int status = output_prepare(output, layerspan_options_get(filter->options, "output"));
+    filter->in_place = file_facts_same(&filter->input.file, &output->file);
+    if (!status && filter->in_place && (kind == FILTER_SPARES_INPUT || !output->final_path))
+        return console_say(LAYERSPAN_INVALID, "%s is also the input; write to another file",
+                           output->name);
+    status =
+        status ? status : output_spare(output, layerspan_options_get(filter->options, "config"));
+    return status ? status : check_trace(filter);
+}
+
 int filter_run(const Invocation *invocation, FilterKind kind, int (*work)(Filter *filter)) {
     LayerspanOptions *options = invocation->options;
     LayerspanError error;
@@ -9,15 +40,12 @@ int filter_run(const Invocation *invocation, FilterKind kind, int (*work)(Filter
         !layerspan_options_set(options, "chat", "true", &error))
         return console_error(&error);
     Filter filter = {.options = options, .json = layerspan_options_get(options, "json")};
-    Output *output = &filter.output;
     int status = input_open(&filter.input, invocation);
     if (!status) {
-        status = output_prepare(output, filter.options, &filter.input);
-        if (!status && output->is_input && (kind == FILTER_SPARES_INPUT || !output->final_path))
-            status = console_say(LAYERSPAN_INVALID, "%s is also the input; write to another file",
-                                 output->name);
+        status = prepare_output(&filter, kind);
         status = status ? status : work(&filter);
-        status = output_close(output, !status && filter.any_bad ? LAYERSPAN_INVALID : status);
+        status =
+            output_close(&filter.output, !status && filter.any_bad ? LAYERSPAN_INVALID : status);
     }
     input_close(&filter.input);
     return status ? status : filter.late_status;

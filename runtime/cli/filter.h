@@ -1,12 +1,14 @@
 /* The frame of a command that turns input texts into output lines. */
 #pragma once
 
+#include "runtime/cli/input.h"
 #include "runtime/cli/output.h"
 
 typedef struct {
     const LayerspanOptions *options;
     Input input;
     Output output; /* prepared; `work` opens it once the model is known to be good */
+    bool in_place; /* the output replaces the input */
     bool json;
     bool any_bad;
     int late_status; /* of a failure that leaves the output whole */

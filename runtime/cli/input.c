@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unicode/uchar.h>
 #include <unicode/utf8.h>
 #include <unistd.h>
@@ -21,13 +20,16 @@ static int open_stream(Input *input, const char *path, const char *encoding) {
         input->name = path;
         input->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     }
-    struct stat status;
-    if (input->descriptor < 0 || fstat(input->descriptor, &status))
-        return console_say(LAYERSPAN_INVALID, "cannot read %s: %m", input->name);
-    if (S_ISDIR(status.st_mode))
+    int status = input->descriptor < 0
+                     ? console_cannot("read", path)
+                     : file_facts_find_open("read", input->name, input->descriptor, &input->file);
+    if (status)
+        return status;
+    if (S_ISDIR(input->file.mode))
         return console_say(LAYERSPAN_INVALID, "cannot read %s: it is a folder", input->name);
     LayerspanError error;
-    input->lines = (Lines){source_create(input->descriptor, encoding, &error), input->whole};
+    input->lines =
+        (Lines){source_create(input->descriptor, &input->file, encoding, &error), input->whole};
     if (!input->lines.source)
         return console_error(&error);
     input->whole_text = input->whole ? malloc(LINES_MAX_BYTES) : NULL;

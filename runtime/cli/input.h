@@ -18,6 +18,7 @@ typedef struct {
     char *const *arguments; /* NULL when reading a stream */
     int argument_count;
     int descriptor;
+    FileFacts file;
     const char *name;
     bool whole, raw, jsonl, trims;
     bool translating;

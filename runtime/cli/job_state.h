@@ -19,8 +19,8 @@ typedef struct {
 /* `name` is for messages. */
 bool job_state_parse(JobState *state, LayerspanText text, const char *name, LayerspanError *error);
 
-/* The whole record, for the caller to free, or NULL. */
-char *job_state_format(const JobState *state);
+/* The whole record. Returns its length, or 0 and sets errno. */
+size_t job_state_format(const JobState *state, char text[static JOB_STATE_MAX_BYTES]);
 
 /* Overwrites all but the settings, within one disk sector, so that no failure can tear the record
  * and a full disk does not stop it. Sets errno. */

@@ -1,5 +1,6 @@
 #include "runtime/cli/json_text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "runtime/cli/console.h"
@@ -38,20 +39,28 @@ void json_text_release(JsonText *json) {
     *json = (JsonText){0};
 }
 
-bool json_text_load(LayerspanText line, JsonText *json, LayerspanError *error) {
-    json_t **value = &json->value;
+json_t *json_text_decode(LayerspanText text, size_t flags, LayerspanError *error) {
     json_error_t fault;
-    *value = json_loadb(line.data, line.bytes,
-                        JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &fault);
-    if (!*value) {
-        /* The message quotes the line, perhaps with control characters or part of a character. */
-        for (char *c = fault.text; *c; c++)
-            *c = *c >= ' ' && *c <= '~' ? *c : '?';
-        return console_fill_error(error, LAYERSPAN_INVALID,
-                                  "it is not one JSON value: column %d: %s", fault.column,
-                                  fault.text);
-    }
-    const json_t *messages = json_object_get(*value, "messages");
+    /* Without memory jansson may blame the syntax, or drop a character and succeed. */
+    errno = 0;
+    json_t *value = json_loadb(text.data, text.bytes, flags, &fault);
+    if (errno == ENOMEM || (!value && !fault.text[0]))
+        console_fill_error(error, LAYERSPAN_FAILED, "out of host memory");
+    else if (!value)
+        console_fill_error(error, LAYERSPAN_INVALID, "it is not one JSON value: column %d: %s",
+                           fault.column, fault.text);
+    else
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+bool json_text_load(LayerspanText line, JsonText *json, LayerspanError *error) {
+    json->value =
+        json_text_decode(line, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, error);
+    if (!json->value)
+        return false;
+    const json_t *messages = json_object_get(json->value, "messages");
     return !messages || json_is_null(messages) || read_messages(json, messages, error);
 }
 

@@ -22,3 +22,6 @@ void json_text_release(JsonText *json);
  */
 bool json_text_is_blank(LayerspanText line);
 bool json_text_load(LayerspanText line, JsonText *json, LayerspanError *error);
+
+/* json_loadb with its `flags`. */
+json_t *json_text_decode(LayerspanText text, size_t flags, LayerspanError *error);

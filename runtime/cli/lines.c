@@ -61,9 +61,10 @@ static LayerspanText take_searched(Lines *lines) {
 
 InputResult lines_next(Lines *lines, bool may_wait, LayerspanText *line, LayerspanError *error) {
     for (;;) {
-        bool complete = find_line_end(lines) || lines->at_end;
+        bool has_end = find_line_end(lines);
         lines->skipping |= lines->searched > LINES_MAX_BYTES;
-        if (complete) {
+        lines->at_end |= lines->skipping && lines->whole; /* since no line can follow */
+        if (has_end || lines->at_end) {
             bool too_long = lines->skipping;
             lines->skipping = false;
             *line = take_searched(lines);

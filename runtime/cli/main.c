@@ -32,7 +32,7 @@ static int run(const Command *command, int count, char **arguments) {
     int status = arguments_parse(command, count, arguments, &invocation);
     if (status == ARGUMENTS_WANT_HELP) {
         arguments_print_help(command);
-        status = 0;
+        status = console_flush();
     } else if (!status) {
         status = launch_run(command, &invocation);
     }
@@ -56,10 +56,11 @@ static int dispatch(int count, char **arguments) {
     else
         return console_say(LAYERSPAN_INVALID,
                            "unknown command \"%s\"; `layerspan --help` lists the commands", name);
-    return 0;
+    return console_flush();
 }
 
 int main(int count, char **arguments) {
-    int status = launch_begin(arguments);
+    int status = console_begin();
+    status = status ? status : launch_begin(arguments);
     return status ? status : launch_end(dispatch(count, arguments));
 }

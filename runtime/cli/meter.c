@@ -31,7 +31,7 @@ Meter meter_start(const Filter *filter) {
         input,
         .silent = !input_is_list(input) || (!input->arguments && isatty(input->descriptor)),
         .draws = meter_can_draw(filter->output.stream),
-        .shares_terminal = isatty(fileno(filter->output.stream)),
+        .shares_terminal = filter->output.is_terminal,
         .first = input->place,
         .shown = input->place,
         .start_seconds = seconds,

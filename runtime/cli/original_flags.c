@@ -84,12 +84,13 @@ static int print_help(const Command *command, const OriginalFlag *flags) {
     for (const OriginalFlag *flag = flags; flag->long_name; flag++)
         print_flag(flag);
     printf("\nIt also takes the options that `layerspan %s --help` lists.\n", command->name);
-    return 0;
+    return console_flush();
 }
 
 int original_flags_main(const Command *command, const OriginalFlag *flags, int count,
                         char **arguments) {
-    int status = launch_begin(arguments);
+    int status = console_begin();
+    status = status ? status : launch_begin(arguments);
     if (status)
         return status;
     LayerspanError error;

@@ -1,5 +1,6 @@
 #include "runtime/cli/outcome.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "runtime/cli/console.h"
@@ -49,8 +50,14 @@ static void end_line(Outcome *outcome, FILE *stream) {
     outcome->line_bytes = ftell(stream);
 }
 
+/* Such a stream tells of a failed write only through errno. */
+static FILE *start(Outcome *outcome) {
+    errno = 0;
+    return open_memstream(&outcome->data, &outcome->bytes);
+}
+
 static int finish(const Outcome *outcome, FILE *stream, bool ok) {
-    ok = ok && !ferror(stream);
+    ok = ok && errno != ENOMEM;
     return fclose(stream) == 0 && ok && outcome->data ? 0 : console_out_of_memory();
 }
 
@@ -59,7 +66,7 @@ int outcome_create(Outcome *outcome, const Filter *filter, const json_t *id,
     *outcome = (Outcome){.bad = !result};
     if (!result && error->status != LAYERSPAN_INVALID)
         return console_error(error);
-    FILE *stream = open_memstream(&outcome->data, &outcome->bytes);
+    FILE *stream = start(outcome);
     if (!stream)
         return console_out_of_memory();
     bool json = filter_writes_json(filter), ok = true;
@@ -80,7 +87,7 @@ int outcome_create(Outcome *outcome, const Filter *filter, const json_t *id,
 int outcome_create_from_ids(Outcome *outcome, const Filter *filter, const json_t *id,
                             const int32_t *ids, size_t count) {
     *outcome = (Outcome){0};
-    FILE *stream = open_memstream(&outcome->data, &outcome->bytes);
+    FILE *stream = start(outcome);
     if (!stream)
         return console_out_of_memory();
     bool json = filter_writes_json(filter);
@@ -97,6 +104,8 @@ int outcome_write(const Outcome *outcome, Filter *filter, size_t number) {
         input_complain(&filter->input, number, outcome->data + at);
     filter->any_bad |= outcome->bad;
     filter->output.has_results |= !outcome->bad;
+    if (filter->output.is_terminal)
+        console_mask(outcome->data, outcome->line_bytes, "\n\t");
     fwrite(outcome->data, 1, outcome->line_bytes, filter->output.stream);
     return ferror(filter->output.stream) ? output_flush(&filter->output) : 0;
 }

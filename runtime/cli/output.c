@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,61 +9,66 @@
 #include <unistd.h>
 
 #include "runtime/cli/console.h"
+#include "runtime/cli/interrupt.h"
 
-static int cannot_write(const Output *output, LayerspanStatus status) {
-    return console_say(status, "cannot write %s: %m", output->name);
+/* Of the folder that holds a path. */
+static const char *folder_of(const char *path, char folder[static PATH_MAX]) {
+    snprintf(folder, PATH_MAX, "%.*s.", (int)(basename(path) - path), path);
+    return folder;
 }
 
-static bool is_same(const struct stat *file, int descriptor) {
-    struct stat opened;
-    return S_ISREG(file->st_mode) && fstat(descriptor, &opened) == 0 &&
-           opened.st_dev == file->st_dev && opened.st_ino == file->st_ino;
+int output_cannot_write(const Output *output) {
+    return console_say(LAYERSPAN_FAILED, "cannot write %s: %m", output->name);
 }
 
-bool output_is_open_as(const char *path, int descriptor) {
-    struct stat file;
-    return stat(path, &file) == 0 && is_same(&file, descriptor);
-}
-
-int output_prepare(Output *output, const LayerspanOptions *options, const Input *input) {
-    return output_prepare_path(output, layerspan_options_get(options, "output"), input);
-}
-
-int output_prepare_path(Output *output, const char *path, const Input *input) {
-    bool is_standard = !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-    *output = is_standard ? (Output){stdout, "standard output"} : (Output){.name = path};
-    struct stat file;
-    bool exists = (is_standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) == 0;
-    output->is_input = exists && input && !input->arguments && is_same(&file, input->descriptor);
-    if (is_standard)
-        return 0;
-    if (exists && S_ISDIR(file.st_mode))
+int output_prepare(Output *output, const char *path) {
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        *output = (Output){stdout, "standard output"};
+        return file_facts_find_open("write", output->name, STDOUT_FILENO, &output->file);
+    }
+    *output = (Output){.name = path};
+    int status = file_facts_find("write", path, &output->file);
+    mode_t mode = output->file.mode;
+    if (status)
+        return status;
+    if (S_ISDIR(mode))
         return console_say(LAYERSPAN_INVALID, "cannot write %s: it is a folder", path);
-    if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
-        return cannot_write(output, LAYERSPAN_INVALID);
-    if (exists && !S_ISREG(file.st_mode))
+    if (mode && access(path, W_OK) != 0)
+        return console_cannot("write", path);
+    if (mode && !S_ISREG(mode))
         return 0;
-    output->final_path = exists ? realpath(path, NULL) : strdup(path);
-    if (!output->final_path)
-        return cannot_write(output, LAYERSPAN_FAILED);
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", output->final_path);
-    return access(dirname(folder), W_OK) == 0 ? 0 : cannot_write(output, LAYERSPAN_INVALID);
+    output->final_path = mode ? realpath(path, NULL) : strdup(path);
+    return output->final_path && access(folder_of(output->final_path, folder), W_OK) == 0
+               ? 0
+               : console_cannot("write", path);
 }
 
-void output_copy_mode(const Output *output, int descriptor) {
-    struct stat old;
-    mode_t mask = umask(0);
+int output_spare(const Output *output, const char *path) {
+    FileFacts other;
+    int status = file_facts_find("read", output->file.mode ? path : NULL, &other);
+    return status || !file_facts_same(&output->file, &other)
+               ? status
+               : console_say(LAYERSPAN_INVALID, "%s is also an input; write to another file",
+                             output->name);
+}
+
+bool output_copy_rights(const Output *output, int descriptor) {
+    const FileFacts *old = &output->file;
+    mode_t mask = umask(0), mode = old->mode ? old->mode & 0777 : 0666 & ~mask;
     umask(mask);
+    /* Only root may give a file away. Another group gets no more than everyone has. */
+    if (old->mode && fchown(descriptor, old->owner, old->group) != 0 &&
+        fchown(descriptor, -1, old->group) != 0)
+        mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
     /* Some file systems have no modes; the file then stays as private as it was made. */
-    (void)fchmod(descriptor,
-                 stat(output->final_path, &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask);
+    return fchmod(descriptor, mode) == 0 || errno == EPERM || errno == EOPNOTSUPP ||
+           errno == ENOSYS;
 }
 
 void output_sync_folder(const Output *output) {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", output->final_path);
-    int descriptor = open(dirname(folder), O_RDONLY | O_CLOEXEC);
+    int descriptor = open(folder_of(output->final_path, folder), O_RDONLY | O_CLOEXEC);
     if (descriptor >= 0) {
         (void)fsync(descriptor);
         close(descriptor);
@@ -81,40 +85,42 @@ static FILE *create_partial(Output *output) {
         return NULL;
     }
     output->partial_path = path;
-    output_copy_mode(output, descriptor);
-    return fdopen(descriptor, "w");
+    interrupt_removes(path, NULL);
+    FILE *stream = output_copy_rights(output, descriptor) ? fdopen(descriptor, "w") : NULL;
+    if (!stream)
+        close(descriptor);
+    return stream;
 }
 
 int output_open(Output *output) {
     if (!output->stream)
         output->stream = output->final_path ? create_partial(output) : fopen(output->name, "we");
-    return output->stream ? 0 : cannot_write(output, LAYERSPAN_INVALID);
+    output->is_terminal = output->stream && isatty(fileno(output->stream));
+    return output->stream ? 0 : console_cannot("write", output->name);
 }
 
 int output_flush(Output *output) {
-    return fflush(output->stream) || ferror(output->stream) ? cannot_write(output, LAYERSPAN_FAILED)
-                                                            : 0;
+    return fflush(output->stream) || ferror(output->stream) ? output_cannot_write(output) : 0;
 }
 
+/* Such a file is quickly made again, so a part of it is not worth keeping. */
 static int settle_partial(const Output *output, int status) {
-    if (status && !output->has_results) {
-        unlink(output->partial_path);
+    bool is_complete = !status || (status == LAYERSPAN_INVALID && output->has_results);
+    if (is_complete && fsync(fileno(output->stream)) == 0 &&
+        rename(output->partial_path, output->final_path) == 0)
         return status;
-    }
-    if (status != LAYERSPAN_FAILED) {
-        if (fsync(fileno(output->stream)) == 0 &&
-            rename(output->partial_path, output->final_path) == 0)
-            return status;
-        cannot_write(output, LAYERSPAN_FAILED);
-    }
-    return console_say(LAYERSPAN_FAILED, "the results so far are in %s", output->partial_path);
+    status = is_complete ? output_cannot_write(output) : status;
+    unlink(output->partial_path);
+    return status;
 }
 
 int output_close(Output *output, int status) {
     if (output->stream && status != LAYERSPAN_FAILED && output_flush(output))
         status = LAYERSPAN_FAILED;
-    if (output->partial_path)
+    if (output->partial_path) {
         status = settle_partial(output, status);
+        interrupt_reset();
+    }
     if (output->stream && output->stream != stdout)
         fclose(output->stream);
     free(output->final_path);
@@ -122,13 +128,15 @@ int output_close(Output *output, int status) {
     return status;
 }
 
-int output_json(Output *output, json_t *value) {
-    if (!value)
-        return console_out_of_memory();
-    int failed = json_dumpf(value, output->stream, JSON_REAL_PRECISION(7));
+int output_json(FILE *stream, json_t *value) {
+    errno = 0; /* jansson may ignore a failed allocation */
+    char *text = json_dumps(value, JSON_REAL_PRECISION(7));
+    bool ok = text && errno != ENOMEM;
+    if (ok)
+        fprintf(stream, "%s\n", text);
+    free(text);
     json_decref(value);
-    return failed || fputc('\n', output->stream) == EOF ? cannot_write(output, LAYERSPAN_FAILED)
-                                                        : 0;
+    return ok ? 0 : console_out_of_memory();
 }
 
 json_t *output_token_array(const int32_t *tokens, size_t count) {

@@ -1,8 +1,6 @@
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/cli/console.h"
@@ -18,40 +16,25 @@ typedef struct {
     char *text;
 } Product;
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-/* Neither file need exist yet. */
-static bool collide(const Output *a, const Output *b) {
-    if (!a->final_path || !b->final_path)
-        return a->stream == stdout && b->stream == stdout;
-    char copies[4][PATH_MAX];
-    for (int i = 0; i < 4; i++)
-        snprintf(copies[i], PATH_MAX, "%s", i % 2 ? a->final_path : b->final_path);
-    return strcmp(basename(copies[0]), basename(copies[1])) == 0 &&
-           is_same_file(dirname(copies[2]), dirname(copies[3]));
-}
-
-static bool is_read(const LayerspanOptions *options, const char *path) {
+static int spare_inputs(const LayerspanOptions *options, const Output *output) {
     const char *model = layerspan_options_get(options, "model");
     char model_config[PATH_MAX];
     snprintf(model_config, sizeof model_config, "%s/config.json", model ? model : "");
-    return is_same_file(path, layerspan_options_get(options, "config")) ||
-           is_same_file(path, layerspan_options_get(options, "costs")) ||
-           (model && is_same_file(path, model_config));
+    int status = output_spare(output, layerspan_options_get(options, "config"));
+    status = status ? status : output_spare(output, layerspan_options_get(options, "costs"));
+    return status ? status : output_spare(output, model ? model_config : NULL);
+}
+
+static bool collide(const Output *a, const Output *b) {
+    return file_facts_same(&a->file, &b->file) || (a->stream == stdout && b->stream == stdout);
 }
 
 static int prepare(const LayerspanOptions *options, Product *products, int index) {
     Product *own = &products[index];
-    int status = own->wanted ? output_prepare_path(&own->output, own->path, NULL) : 0;
+    int status = own->wanted ? output_prepare(&own->output, own->path) : 0;
+    status = status ? status : spare_inputs(options, &own->output);
     if (status)
         return status;
-    if (is_read(options, own->output.final_path))
-        return console_say(LAYERSPAN_INVALID, "%s is also an input; write to another file",
-                           own->path);
     for (const Product *other = products; other < own; other++) {
         if (!collide(&own->output, &other->output))
             continue;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unicode/ucnv.h>
 #include <unicode/ucnv_cb.h>
 #include <unistd.h>
@@ -52,7 +51,8 @@ static bool use_encoding(Source *source, const char *encoding, LayerspanError *e
                               encoding);
 }
 
-Source *source_create(int descriptor, const char *encoding, LayerspanError *error) {
+Source *source_create(int descriptor, const FileFacts *file, const char *encoding,
+                      LayerspanError *error) {
     UErrorCode code = U_ZERO_ERROR;
     Source *source = calloc(1, sizeof *source);
     if (source) {
@@ -60,11 +60,8 @@ Source *source_create(int descriptor, const char *encoding, LayerspanError *erro
         source->pivot_start = source->pivot_end = source->pivot;
         source->to = ucnv_open("UTF-8", &code);
         ucnv_setSubstChars(source->to, SOURCE_INVALID, 1, &code);
-        struct stat file;
-        if (fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode))
-            source->file_bytes = file.st_size;
-        else
-            source->is_pipe = true;
+        source->is_pipe = !S_ISREG(file->mode);
+        source->file_bytes = source->is_pipe ? 0 : file->bytes;
     }
     if (!source || U_FAILURE(code))
         console_fill_error(error, LAYERSPAN_FAILED, "out of host memory");

@@ -1,6 +1,7 @@
 /* A file or pipe in any encoding, read as UTF-8. */
 #pragma once
 
+#include "runtime/cli/file_facts.h"
 #include "runtime/include/layerspan.h"
 
 /* Stands for bytes that the encoding does not allow. UTF-8 never holds it. */
@@ -11,7 +12,8 @@ typedef enum { INPUT_TEXT, INPUT_WOULD_WAIT, INPUT_END, INPUT_FAILED } InputResu
 
 /* A byte order mark decides the encoding; without one it is `encoding`, or UTF-8 if that is NULL.
  * The descriptor stays the caller's. */
-Source *source_create(int descriptor, const char *encoding, LayerspanError *error);
+Source *source_create(int descriptor, const FileFacts *file, const char *encoding,
+                      LayerspanError *error);
 void source_destroy(Source *source);
 
 /* Stores up to *bytes, and sets that to how many it stored, which may be none. */

@@ -1,7 +1,6 @@
 /* What a file job reads. The first line is "state" before a state file, or else names a way to
  * read the input after it: "lines", "whole" or "jsonl", and perhaps an encoding. */
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unicode/ustring.h>
 
@@ -15,17 +14,18 @@ static bool accepts_state(LayerspanText text) {
     LayerspanError error;
     if (!job_state_parse(&state, text, "state", &error))
         return fuzz_refused(error.message);
-    char *written = job_state_format(&state);
-    bool read = job_state_parse(&again, (LayerspanText){written, strlen(written)}, "state", &error);
-    assert(read && again.lines == state.lines && again.input_digest == state.input_digest &&
-           again.finished == state.finished && json_equal(again.settings, state.settings));
+    char written[JOB_STATE_MAX_BYTES];
+    size_t bytes = job_state_format(&state, written);
+    bool read = job_state_parse(&again, (LayerspanText){written, bytes}, "state", &error);
+    assert(!bytes ||
+           (read && again.lines == state.lines && again.input_digest == state.input_digest &&
+            again.finished == state.finished && json_equal(again.settings, state.settings)));
     json_t *other = json_pack("{ss}", "beams", "not a number");
     if (!job_settings_match(state.settings, other, &error))
         fuzz_refused(error.message);
     json_decref(other);
     json_decref(state.settings);
     json_decref(again.settings);
-    free(written);
     return true;
 }
 
