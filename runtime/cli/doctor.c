@@ -1,3 +1,4 @@
+#include "runtime/cli/command.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/output.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/cli/command.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/output.h"
 

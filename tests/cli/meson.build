@@ -1,4 +1,5 @@
 foreach name : ['adapters', 'chat', 'killed_training',
+                'config_files', 'streams',
                 'costs', 'device_map', 'directions', 'finetune', 'finetune_data',
                 'formats', 'nllb_batch', 'placement',
                 'plan', 'progress', 'refusals', 'report', 'resume', 'saved_plans', 'text',

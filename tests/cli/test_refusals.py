@@ -84,27 +84,6 @@ class Usage(CommandTest):
         self.assert_refused("translate", *TO_FRENCH, "--to", "fra_Latin", "x", says="fra_Latn")
         self.assert_refused(*GPT2, "--from", "en", "--to", "fr", says="has no language codes")
 
-    def test_config_files(self):
-        config = self.folder / "a.cfg"
-        for text, says in {
-            '\nmodle = "x";': 'a.cfg:2: modle: unknown key; did you mean "model"',
-            "decoding = {\n\n beam = 4; };": 'a.cfg:3: decoding.beam: .* "decoding.beams"',
-            "decodeing = { beams = 4; };": '"decoding.beams"',
-            "beams = 4;": '"decoding.beams"',
-            "decoding = 4;": "decoding: must be a group",
-            'stages = "2";': "a.cfg:1: stages: must be a whole number",
-            "stages = 0;": "a.cfg:1: stages: .* from 1 to 64",
-            'devices = (\n{ id = "cpu"; memroy = "1GiB"; } );': 'a.cfg:2: .* "memory"',
-            'devices = (\n\n{ id = "cpu"; memory = "1"; } );': "a.cfg:3: .* not a size",
-            "\nmodel = ;": "a.cfg:2: syntax error in `model = ;`",
-            "stages\u00a0= 2;": "a.cfg:1: .* no-break space",
-            "model = \u201cx\u201d;": "a.cfg:1: .* curly quotes",
-        }.items():
-            with self.subTest(text):
-                config.write_text(text)
-                self.assert_refused("plan", "-c", config, says=says)
-        self.assert_refused("plan", "-c", "absent.cfg", says="cannot read absent.cfg")
-
 
 if __name__ == "__main__":
     unittest.main()

@@ -3,12 +3,14 @@
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
 import unittest
 from pathlib import Path
 
+from harness import FIXTURES
 from texts import GENERATE, SOURCES, TARGETS, TRANSLATE, JobTest, lines, wait_until
 
 FILES = ("-i", "in.txt", "-o", "out.txt")
@@ -140,6 +142,20 @@ class Refusals(JobTest):
         self.assert_untouched(*same, "-m", retrained, says="another model")
         self.run_command(*same, "-m", moved)
         self.assertEqual(self.target.read_text(), lines(TARGETS))
+
+    def test_a_system_prompt_of_any_length_is_known_but_not_stored(self):
+        prompt = "secret" + " " * 9000
+        chat = ("generate", "-m", FIXTURES / "qwen2", "--threads", 1, "--system", prompt)
+        self.target.write_text("")
+        command = (*chat, "-i", "out.txt", "-o", "out.txt", "--resume")
+        self.run_command(*command)
+        stored = self.state.read_text()
+        self.assertNotIn("secret", stored)
+        self.assert_untouched(*command, "--system", "other", says="with another --system")
+        self.run_command(*command)
+        self.state.write_text(re.sub(r"text \w{16}", "as it was given", stored))
+        self.run_command(*command, "--system", "as it was given")
+        self.assertIn("already complete", self.errors)
 
     def test_other_input(self):
         self.leave_unfinished(*TRANSLATE)

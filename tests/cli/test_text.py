@@ -1,6 +1,7 @@
 """How text gets in and out."""
 
 import json
+import os
 import unittest
 
 from harness import FIXTURES, TO_FRENCH, CommandTest, default_case
@@ -118,6 +119,16 @@ class Files(JobTest):
         self.assertEqual(self.target.read_text(), lines(TARGETS))
         self.assertEqual(self.target.stat().st_mode & 0o777, 0o600)
         self.assertEqual(len(list(self.folder.iterdir())), 3)
+
+    def test_it_keeps_its_group(self):
+        groups = {1} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+        if not groups:
+            self.skipTest("this user has one group")
+        os.chown(self.target, -1, min(groups))
+        self.target.chmod(0o640)
+        self.run_command(*TRANSLATE, "-i", "in.txt", "-o", "out.txt")
+        status = self.target.stat()
+        self.assertEqual((status.st_gid, status.st_mode & 0o777), (min(groups), 0o640))
 
     def test_a_run_without_results_leaves_the_output_alone(self):
         self.assert_refused(*GENERATE, "-o", "out.txt", "word " * 500, says="positions")
