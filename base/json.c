@@ -1,38 +1,28 @@
 #include "base/json.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json_safe.h"
 #include "base/memory.h"
 
 /* jansson's values take up to 100 times the size of their text. */
 #define MOST_FILE_BYTES (16 * MIB)
 
 json_t *json_parse(const char *text, size_t size_bytes, size_t flags, Error *error) {
-    /* Without memory jansson may blame the syntax, or drop a character and succeed. */
-    errno = 0;
     json_error_t problem;
-    json_t *root = json_loadb(text, size_bytes, flags, &problem);
-    if (errno == ENOMEM || (!root && !problem.text[0])) {
-        json_decref(root);
-        return memory_checked(NULL, error);
-    }
-    if (!root)
+    bool exhausted;
+    json_t *root = json_safe_load(text, size_bytes, flags, &problem, &exhausted);
+    if (exhausted)
+        memory_exhausted(error);
+    else if (!root)
         error_format(error, STATUS_INVALID, "line %d: not valid JSON: %s", problem.line,
                      problem.text);
     return root;
 }
 
 char *json_write_text(const json_t *value, size_t flags, Error *error) {
-    /* Without memory jansson may leave out a part of a key and succeed. */
-    errno = 0;
-    char *text = json_dumps(value, flags);
-    if (errno == ENOMEM) {
-        free(text);
-        text = NULL;
-    }
-    return memory_checked(text, error);
+    return memory_checked(json_safe_dump(value, flags), error);
 }
 
 json_t *json_read_object_as(const char *path, size_t flags, Error *error) {

@@ -1,11 +1,10 @@
 #include "partition/rates_probe.h"
 
-#include <pthread.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "partition/quotas.h"
 
 enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 512, TINY_SIDE = 64, STAGED_OUTPUTS = 512 };
@@ -216,9 +215,8 @@ bool rates_probe(const Backend *backend, const DeviceOptions *options, Dtype dty
     Probe probe = {
         .backend = backend, .options = options, .shape = shape, .dtype = dtype, .error = error};
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, run_probe, &probe);
-    if (failure)
-        return error_set(error, STATUS_FAILED, "cannot start a thread: %s", strerror(failure));
+    if (!thread_start(&thread, run_probe, &probe, error))
+        return false;
     pthread_join(thread, NULL);
     *result = probe.result;
     return probe.succeeded;

@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RUNTIME = """include config hub checkpoint tokenizer text model tape decode schedule ranks
 transport plan report execute train engine server cli python"""
 ORDER = ["base", "kernels", "partition", *(f"runtime/{name}" for name in RUNTIME.split())]
+PLUMBING = ["base/clock.h", "base/json_safe.h", "base/text_stream.h"]
 OUTSIDERS = {
     "runtime/server": ["runtime/server/", "runtime/include/"],
     "runtime/cli": ["runtime/cli/", "runtime/include/", "runtime/server/server.h"],
@@ -32,6 +33,7 @@ class Layering(unittest.TestCase):
     def test_includes_go_one_way(self):
         for rank, folder in enumerate(ORDER):
             allowed = OUTSIDERS.get(folder) or [f"{name}/" for name in ORDER[: rank + 1]]
+            allowed = [*allowed, *PLUMBING]
             self.assertTrue(sources(folder))
             for path in sources(folder):
                 for name in includes(path):

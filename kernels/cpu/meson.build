@@ -13,11 +13,12 @@ if host_machine.cpu_family() == 'x86_64'
     'cpu_avx512_bf16_kernels': avx512 + ['-mavx512vnni', '-mavx512bf16'],
   }
 endif
+# No fuzzer runs them, and clang would take minutes to instrument each.
 cpu_variants = []
 foreach table, flags : cpu_instruction_sets
   cpu_variants += static_library(table, 'kernels.c', 'train_kernels.c', dependencies: base,
     c_args: flags + ['-DKERNEL_TABLE=' + table, '-DTRAIN_TABLE=' + table + '_train',
-      '-ffp-contract=fast'])
+      '-ffp-contract=fast'] + (get_option('fuzz') ? ['-fno-sanitize=all', '-O0', '-g0'] : []))
 endforeach
 
 cpu_kernels_lib = static_library('cpu_kernels',

@@ -2,19 +2,16 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/text_stream.h"
 
 bool page_open(Page *page, Error *error) {
     *page = (Page){0};
-    page->out = open_memstream(&page->text, &page->length);
+    page->out = text_stream_open(&page->text, &page->length);
     return memory_checked(page->out, error);
 }
 
 char *page_close(Page *page, Error *error) {
-    bool complete = !ferror(page->out);
-    if (fclose(page->out) != 0 || !complete) {
-        free(page->text);
-        page->text = NULL;
-    }
+    fclose(page->out);
     return memory_checked(page->text, error);
 }
 

@@ -96,6 +96,7 @@ WRAP(fstat64, READ, int, (int a, struct stat *b), (a, b), -1)
 WRAP(fstatat64, READ, int, (int a, const char *b, struct stat *c, int d), (a, b, c, d), -1)
 WRAP(statvfs64, READ, int, (const char *a, struct statvfs *b), (a, b), -1)
 WRAP(fstatvfs64, READ, int, (int a, struct statvfs *b), (a, b), -1)
+WRAP(getxattr, READ, ssize_t, (const char *a, const char *b, void *c, size_t d), (a, b, c, d), -1)
 WRAP(lseek64, READ, off_t, (int a, off_t b, int c), (a, b, c), -1)
 WRAP(flock, READ, int, (int a, int b), (a, b), -1)
 WRAP(read, READ, ssize_t, (int a, void *b, size_t c), (a, b, c), -1)
@@ -113,6 +114,8 @@ WRAP(fsync, WRITE, int, (int a), (a), -1)
 WRAP(fdatasync, WRITE, int, (int a), (a), -1)
 WRAP(ftruncate64, WRITE, int, (int a, off_t b), (a, b), -1)
 WRAP(fchmod, WRITE, int, (int a, mode_t b), (a, b), -1)
+WRAP(fchown, WRITE, int, (int a, uid_t b, gid_t c), (a, b, c), -1)
+WRAP(fsetxattr, WRITE, int, (int a, const char *b, const void *c, size_t d, int e), (a, b, c, d, e), -1)
 WRAP(mkostemp64, WRITE, int, (char *a, int b), (a, b), -1)
 WRAP(mkdir, WRITE, int, (const char *a, mode_t b), (a, b), -1)
 WRAP(mkdirat, WRITE, int, (int a, const char *b, mode_t c), (a, b, c), -1)
@@ -156,7 +159,8 @@ static void icu_free(const void *context, void *pointer) {
     free(pointer);
 }
 
-__attribute__((constructor)) static void set_allocators(void) {
+/* Before base/json_safe.c wraps the allocator. */
+__attribute__((constructor(101))) static void set_allocators(void) {
     UErrorCode status = U_ZERO_ERROR;
     json_set_alloc_funcs(json_allocate, free);
     u_setMemoryFunctions(NULL, icu_allocate, icu_resize, icu_free, &status);
