@@ -1,10 +1,9 @@
 #include "runtime/execute/deputy.h"
 
 #include <semaphore.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "runtime/ranks/ranks.h"
 
 struct Deputy {
@@ -55,10 +54,8 @@ Deputy *deputy_create(Pipeline *pipeline, int lanes, Error *error) {
     sem_init(&deputy->free_lanes, 0, lanes);
     sem_init(&deputy->busy_lanes, 0, 0);
     for (size_t i = 0; i < COUNT_OF(tasks); i++, deputy->thread_count++) {
-        int problem = pthread_create(&deputy->threads[i], NULL, tasks[i], deputy);
-        if (!problem)
+        if (thread_start(&deputy->threads[i], tasks[i], deputy, error))
             continue;
-        error_format(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
         end(deputy);
         deputy_destroy(deputy);
         return NULL;

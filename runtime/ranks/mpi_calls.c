@@ -24,6 +24,8 @@ static bool start(int *rank, int *count, Error *error) {
 #endif
     int level;
     return mpi_ok(MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level), error) &&
+           (level >= MPI_THREAD_FUNNELED ||
+            error_set(error, STATUS_FAILED, "this MPI was built without support for threads")) &&
            mpi_ok(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), error) &&
            mpi_ok(MPI_Comm_rank(MPI_COMM_WORLD, rank), error) &&
            mpi_ok(MPI_Comm_size(MPI_COMM_WORLD, count), error);

@@ -4,12 +4,12 @@
 #include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "kernels/module.h"
 
 /* MPI has to be polled. A nap is a small part of the time for which nothing has happened, so it
@@ -147,9 +147,8 @@ static bool load_module(Error *error) {
 bool post_open(int *rank, int *count, Error *error) {
     if (!load_module(error))
         return error_wrap(error, "several ranks need Open MPI, and a build with -Dmpi=enabled");
-    int problem = pthread_create(&post.thread, NULL, run, NULL);
-    if (problem)
-        return error_set(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
+    if (!thread_start(&post.thread, run, NULL, error))
+        return false;
     pthread_mutex_lock(&post.lock);
     while (!post.ranks && !post.halted)
         pthread_cond_wait(&post.changed, &post.lock);

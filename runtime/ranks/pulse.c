@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 /* Time is counted in this thread's own ticks, so a job that is suspended loses none. */
 enum { TICK_MS = 20, ALARM_MS = 100, SUSPENSION_MS = 1000 };
@@ -33,7 +33,7 @@ static struct {
     Error heard;
     int warned_deadline_ms, awake_ms;
     atomic_int warned_ms;
-    bool leader_lost;
+    bool leader_lost; /* so it cannot be told of a failure */
     atomic_uint own_progress, others_progress;
 
     pthread_mutex_t lock; /* guards the failure */
@@ -144,6 +144,7 @@ static void *run(void *unused) {
     }
     if (healthy)
         return unused;
+    pulse.leader_lost |= !post_check(&(Error){0});
     pulse_fail(&failure);
     raise_alarm(&pulse.failure);
     bool leads = ranks_own() == LEADER;
@@ -166,9 +167,10 @@ bool pulse_start(const RanksSetup *setup, Error *error) {
         pulse_watch(rank);
     post_begin(&pulse.alarm,
                (Envelope){MESSAGE_RECEIVE, ANY_RANK, TAG_ALARM, &pulse.heard, sizeof pulse.heard});
-    int problem = pthread_create(&pulse.thread, NULL, run, NULL);
-    return !problem ||
-           error_set(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
+    if (thread_start(&pulse.thread, run, NULL, error))
+        return true;
+    post_withdraw(&pulse.alarm);
+    return false;
 }
 
 bool pulse_await_calm(Error *error) {
@@ -183,14 +185,13 @@ bool pulse_await_calm(Error *error) {
             error_set(error, STATUS_FAILED, "the launcher is stopping the job"));
 }
 
-bool pulse_stop(void) {
+void pulse_stop(void) {
     Error ignored;
     pulse.stopping = true;
     pthread_join(pulse.thread, NULL);
     if (!pulse_check(&ignored))
-        return false;
+        return;
     post_withdraw(&pulse.alarm);
     for (int rank = 0; rank < ranks_count(); rank++)
         post_withdraw(&pulse.peers[rank].echo);
-    return true;
 }

@@ -6,8 +6,8 @@
 
 /* Rank 0 and every other rank watch each other from here on. */
 bool pulse_start(const RanksSetup *setup, Error *error);
-/* False if the job has failed; the other ranks have then been told. */
-bool pulse_stop(void);
+/* If the job has failed, the other ranks have been told on return. */
+void pulse_stop(void);
 
 /* Two followers that depend on their own link both call this, at about the same time. */
 void pulse_watch(int rank);

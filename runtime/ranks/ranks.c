@@ -65,10 +65,17 @@ bool ranks_join(const RanksSetup *setup, Error *error) {
     ranks.deadline_ms = setup->deadline_ms;
     if (!post_open(&ranks.own, &ranks.count, error))
         return false;
-    ranks.joined = check_count(error) && greet(setup->version, error) && pulse_start(setup, error);
-    if (!ranks.joined)
-        post_close(ranks.deadline_ms);
-    return ranks.joined;
+    bool greeted = check_count(error) && greet(setup->version, error);
+    bool beating = greeted && pulse_start(setup, error);
+    ranks.joined = greeted && ranks_agree(beating, error);
+    if (beating && !ranks.joined)
+        pulse_stop();
+    if (ranks.joined)
+        return true;
+    post_close(ranks.deadline_ms);
+    if (!post_check(error)) /* rank 0 could not be told, so this one must report */
+        ranks.own = LEADER;
+    return false;
 }
 
 void ranks_leave(void) {

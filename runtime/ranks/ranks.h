@@ -22,7 +22,8 @@ typedef struct {
 /* How many ranks the launcher's environment speaks of; 1 without a launcher. */
 int ranks_launched(void);
 
-/* Once in a process, before it has other threads. Blocks SIGCONT. */
+/* Once in a process, before it has other threads. Blocks SIGCONT. After a failure, ranks_own is 0
+ * on the ranks that should report it. */
 bool ranks_join(const RanksSetup *setup, Error *error);
 /* Rank 0 dismisses the others. Nothing may be underway. */
 void ranks_leave(void);

@@ -1,5 +1,7 @@
 /* Links between ranks, as MPI messages from and to host memory. Each lane's receive is always
  * posted, so its data arrives while the receiver still computes. */
+#include <stdatomic.h>
+
 #include "base/memory.h"
 #include "runtime/ranks/pulse.h"
 #include "runtime/transport/transport.h"
@@ -9,6 +11,7 @@ typedef struct {
     Device *device; /* NULL on another rank */
     Envelope envelope;
     Message message;
+    atomic_bool awaited;
 } End;
 
 enum { SENDER, RECEIVER, ENDS };
@@ -90,10 +93,20 @@ static bool mpi_receive(Transport *transport, const Transfer *transfer, void *bu
                         Error *error) {
     End *end = end_of(transport, transfer, RECEIVER);
     Device *device = end->device;
-    if (!ranks_check(error) || !post_wait(&end->message, error) ||
+    end->awaited = true;
+    bool arrived = ranks_check(error) && post_wait(&end->message, error);
+    end->awaited = false;
+    if (!arrived ||
         !device->backend->upload(device, buffer, end->envelope.data, transfer->bytes, error))
         return false;
     post_begin(&end->message, end->envelope);
+    return true;
+}
+
+static bool mpi_awaits_link(Transport *transport, const Transfer *transfer, bool *awaits,
+                            Error *error) {
+    (void)error;
+    *awaits = end_of(transport, transfer, RECEIVER)->awaited;
     return true;
 }
 
@@ -114,5 +127,6 @@ const TransportKind mpi_transport = {
     .send = mpi_send,
     .receive = mpi_receive,
     .check = mpi_check,
+    .awaits_link = mpi_awaits_link,
     .abort = mpi_abort,
 };

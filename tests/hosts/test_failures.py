@@ -141,7 +141,7 @@ class Losses(RanksTest):
         )
         self.assert_failed_by_name(connection)
         wait_until(lambda: not is_alive(job.pid(0)) and not is_alive(job.pid(1)))
-        self.assertIn("layerspan: rank 1 (host1) has died or is cut off", job.log)
+        job.wait_for_log(r"layerspan: rank 1 \(host1\) has died or is cut off")
         hosts.set_link(1, up=True)
         self.assertEqual(job.wait(), 1, job.log)
 

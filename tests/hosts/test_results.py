@@ -197,6 +197,13 @@ class Simulated(RanksTest):
                 self.run_command(*command, *model, *gpus, ranks=2, status=1, **faults)
                 self.assertIn("delivered nothing for 2 s", self.errors)
 
+    def test_so_it_does_while_a_later_rank_waits_for_mpi(self):
+        devices = ("--devices", "cuda:0[decoder.0],cuda:2[decoder.1-3],cpu:2[head]")
+        command = ("generate", "-m", FIXTURES / "gpt2", *devices, "--context", 32, "sebu")
+        faults = {"CUDASIM_LINKS": "hang:4", "LAYERSPAN_LINK_DEADLINE_MS": "2000"}
+        self.run_command(*command, ranks=3, status=1, **faults)
+        self.assertIn("from cuda:0 to cuda:2 has delivered nothing for 2 s", self.errors)
+
     def test_finetune_over_nccl(self):
         common = (*TO_FRENCH, "--no-save", "--dropout", 0)
         expected = self.train(*common, "--devices", "cpu", "--threads", 1, steps=2, pairs=2)
