@@ -4,4 +4,4 @@ transport = declare_dependency(
   dependencies: [ranks, partition])
 
 # NCCL's transport lives in the CUDA module.
-cuda_host_sources += files('nccl.c')
+cuda_host_sources += files('nccl.c', 'nccl_calls.c', 'nccl_settings.c', 'nccl_setup.c')

@@ -59,7 +59,9 @@ struct TransportKind {
      * From another process: whether it is queued here and has not arrived.
      * NULL if transfers are plain copies. */
     bool (*awaits_link)(Transport *transport, const Transfer *transfer, bool *awaits, Error *error);
-    /* Any thread: makes waiting and later transfers fail, and frees devices stuck in one. */
+    /* Any thread: makes waiting and later transfers fail, and frees devices stuck in one, which
+     * then compute on rubbish. A thread whose own transfer has failed calls it before it ends,
+     * even if another already has: NCCL up to 2.26 keeps that call in the thread's storage. */
     void (*abort)(Transport *transport);
 };
 

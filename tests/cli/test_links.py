@@ -39,12 +39,19 @@ class Links(CommandTest):
             ({"CUDASIM_LINKS": "hang:3"} | IMPATIENT, "nothing arrived within 0.3 s"),
             ({"CUDASIM_LINKS": "garble"}, "damaged"),
             ({"CUDASIM_LINKS": "garble:3"}, "damaged"),
+            ({"CUDA_LAUNCH_BLOCKING": "1"}, "CUDA_LAUNCH_BLOCKING is set"),
         ]
         for variables, cause in faults:
             with self.subTest(variables):
                 self.assertEqual(self.generate(*TWO_GPUS, **variables), healthy)
                 self.assert_one_line(f"cuda:0 -> cuda:1 will go through host memory .*{cause}")
                 self.assertLessEqual(self.counters["transfers"], START_UP_TRANSFERS)
+
+    def test_the_log_of_nccl_stays_out_of_the_results(self):
+        quiet = self.generate(*TWO_GPUS)
+        for level in ("INFO", "VERSION"):
+            self.assertEqual(self.generate(*TWO_GPUS, NCCL_DEBUG=level), quiet)
+            self.assertIn("NCCL version", self.errors)
 
     def test_replicas_share_the_note(self):
         placement = ("--devices", "cuda:0,cuda:1,cuda:2,cuda:3", "--stages", 2)

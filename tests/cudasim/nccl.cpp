@@ -1,7 +1,9 @@
 /* NCCL's calls, for non-blocking communicators and point-to-point transfers. What a call starts
  * takes effect only when ncclCommGetAsyncError reports its end. */
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "tests/cudasim/memory.h"
 #include "tests/cudasim/rendezvous.h"
@@ -26,12 +28,15 @@ std::map<std::string, Clique> &cliques() {
     return *all;
 }
 
-ncclResult_t nccl_call(const char *name, const std::function<void()> &body) {
-    cudaError_t result = call(name, body);
+ncclResult_t nccl_result(cudaError_t result) {
     if (result == cudaSuccess)
         return ncclSuccess;
     group.failed = group.depth > 0;
     return result == cudaErrorInvalidValue ? ncclInvalidUsage : ncclUnhandledCudaError;
+}
+
+ncclResult_t nccl_call(const char *name, const std::function<void()> &body) {
+    return nccl_result(call(name, body));
 }
 
 void take_memory(ncclComm &comm, size_t bytes) {
@@ -40,7 +45,25 @@ void take_memory(ncclComm &comm, size_t bytes) {
     comm.device_bytes += bytes;
 }
 
+/* As in NCCL, the log goes to standard output, and a file counts only above the level VERSION. */
+void log_version() {
+    const char *level = getenv("NCCL_DEBUG"), *path = getenv("NCCL_DEBUG_FILE");
+    if (!level)
+        return;
+    static FILE *file = path && strcasecmp(level, "VERSION") != 0 ? fopen(path, "we") : nullptr;
+    fputs("NCCL version: simulated\n", file ? file : stdout);
+    fflush(file ? file : stdout);
+}
+
+/* NCCL up to 2.26 keeps a call in progress in the storage of the thread that made it. */
+void require_caller(const ncclComm &comm) {
+    require(!comm.in_progress || !comm.caller.expired(),
+            "a thread ended while its call was in progress");
+}
+
 void begin_progress(ncclComm &comm) {
+    thread_local std::shared_ptr<bool> thread_life = std::make_shared<bool>();
+    comm.caller = thread_life;
     comm.in_progress = true;
     comm.polls_left = draw(MOST_POLLS);
 }
@@ -63,6 +86,9 @@ bool peers_arrived(const ncclComm &comm) {
 }
 
 void make_progress(ncclComm &comm) {
+    require_caller(comm);
+    if (!comm.failure.empty())
+        throw Failure{cudaErrorUnknown, comm.failure};
     if (comm.polls_left > 0) {
         comm.polls_left--;
     } else if (comm.in_progress && peers_arrived(comm)) {
@@ -106,6 +132,8 @@ ncclResult_t add_half(const char *name, Half half, ncclDataType_t type, ncclComm
         require(type == ncclUint8, "only bytes are simulated");
         require(!alive(comm).in_progress, "the communicator's last call is still in progress");
         require_current(*comm->gpu);
+        if (!comm->failure.empty())
+            throw Failure{cudaErrorUnknown, comm->failure};
         require_not_capturing(use_stream(stream));
         require(half.peer >= 0 && half.peer < (int)comm->clique->members.size(), "no such peer");
         if (half.bytes > 0)
@@ -156,6 +184,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     ncclResult_t result = nccl_call(__func__, [&] {
         require(config && config->size == sizeof *config && config->blocking == 0,
                 "only non-blocking communicators are simulated");
+        log_version();
         Clique &clique = clique_for(commId, nranks, rank);
         ncclComm &created = *create_handle<ncclComm>();
         created.gpu = &current_gpu();
@@ -172,19 +201,33 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     return result == ncclSuccess ? ncclInProgress : result;
 }
 
+/* The call itself fails only if it is misused. Any other failure is the communicator's. */
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError) {
-    return nccl_call(__func__, [&] {
+    ncclResult_t result = nccl_call(__func__, [&] {
         make_progress(alive(comm));
         *asyncError = comm->in_progress ? ncclInProgress : ncclSuccess;
     });
+    if (result != ncclUnhandledCudaError || !comm || !comm->alive)
+        return result;
+    comm->failure = last_reason();
+    *asyncError = result;
+    return ncclSuccess;
 }
 
+/* The last of a process's ranks to be aborted frees the memory of them all. */
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-    return nccl_call(__func__, [&] {
-        abandon_batches(alive(comm));
-        comm->gpu->used_bytes -= comm->device_bytes;
+    return nccl_result(releasing_call(__func__, [&] {
+        require_caller(alive(comm));
+        abandon_batches(*comm);
         comm->alive = false;
-    });
+        const std::vector<ncclComm *> &members = comm->clique->members;
+        if (std::none_of(members.begin(), members.end(),
+                         [](const ncclComm *member) { return member && member->alive; }))
+            for (ncclComm *member : members)
+                if (member)
+                    member->gpu->used_bytes -= std::exchange(member->device_bytes, 0);
+        return comm->gpu;
+    }));
 }
 
 ncclResult_t ncclGroupStart() {

@@ -53,7 +53,9 @@ struct ncclComm {
     int rank;
     size_t device_bytes;
     bool in_progress;
-    uint64_t polls_left;                                  /* before the call in progress ends */
+    std::weak_ptr<bool> caller; /* lives as long as the thread that made the call in progress */
+    std::string failure;        /* an asynchronous error, which stays */
+    uint64_t polls_left;        /* before the call in progress ends */
     std::shared_ptr<cudasim::Batch> posted;               /* not yet on its stream */
     std::deque<std::shared_ptr<cudasim::Batch>> launched; /* these run in order */
 };

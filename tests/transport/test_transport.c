@@ -298,6 +298,18 @@ START_TEST(a_failed_send_stops_the_traffic) {
 }
 END_TEST
 
+START_TEST(an_asynchronous_error_shows_in_every_later_check) {
+    ck_assert_int_eq(setenv("CUDASIM_FAIL", "ncclCommGetAsyncError:1000", 1), 0);
+    open_route(routes[NCCL_ROUTES], 0);
+    Transport *transport = create_transport();
+    for (int look = 0; look < 1000 && kind->check(transport, &error); look++)
+        continue;
+    assert_fails(kind->check(transport, &error), error, STATUS_FAILED,
+                 "connecting or transferring");
+    kind->destroy(transport);
+}
+END_TEST
+
 START_TEST(nccl_refuses_a_cpu) {
     open_route((Route){BY_NCCL, "0a"}, 0);
     assert_fails(kind->create(&setup, &error), error, STATUS_INVALID, "GPUs only");
@@ -351,5 +363,6 @@ Suite *test_suite(void) {
     tcase_add_loop_test(faults, a_failed_creation_says_why_and_keeps_nothing, 0,
                         COUNT_OF(failing_calls));
     tcase_add_test(faults, a_failed_send_stops_the_traffic);
+    tcase_add_test(faults, an_asynchronous_error_shows_in_every_later_check);
     return suite;
 }

@@ -90,6 +90,14 @@ START_TEST(sizes_must_match) {
 }
 END_TEST
 
+START_TEST(a_thread_must_outlive_its_call) {
+    connect_pair();
+    std::thread([] { post(0, true); }).join();
+    ck_assert_int_eq(ncclCommAbort(comms[0]), ncclInvalidUsage);
+    assert_contains(ncclGetLastError(nullptr), "a thread ended");
+}
+END_TEST
+
 void start_waiting_transfer() {
     connect_pair();
     queue(1, false);
@@ -109,5 +117,6 @@ void add_nccl_tests(TCase *tests) {
     tcase_add_test(tests, a_slow_peer_is_no_deadlock);
     tcase_add_test(tests, a_peer_that_never_comes_is_reported);
     tcase_add_test(tests, sizes_must_match);
+    tcase_add_test(tests, a_thread_must_outlive_its_call);
     tcase_add_test(tests, nothing_is_allocated_while_a_transfer_waits);
 }
