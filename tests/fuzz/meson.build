@@ -2,6 +2,8 @@
 fuzz_targets = {
   'config_file': engine,
   'job_files': cli,
+  'http': [engine, server, declare_dependency(
+    link_args: ['-Wl,--wrap=MHD_start_daemon', '-Wl,--wrap=layerspan_jobs_start'])],
 }
 
 fuzzing = get_option('fuzz')
