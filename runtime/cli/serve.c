@@ -76,6 +76,8 @@ int command_serve(const Invocation *invocation) {
     if (!status && !run(server, engine, &error))
         status = console_error(&error);
     server_destroy(server);
+    if (!status && !layerspan_engine_check(engine, &error)) /* while the last requests finished */
+        status = console_error(&error);
     loaded_close(&no_files, engine);
     return status ? status : no_files.late_status;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "runtime/server/failure.h"
 
 enum { SLOWEST_BYTES_PER_SECOND = 16 << 10, PATROL_NS = 250000000 };
@@ -23,21 +24,15 @@ struct Connections {
     size_t count, within_limit;
 };
 
-double monotonic_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static void *patrol(void *argument) {
     Connections *all = argument;
     pthread_mutex_lock(&all->mutex);
     while (!all->ending) {
-        double now = monotonic_seconds(), next = now + PATROL_NS * 1e-9;
+        double now = clock_seconds();
         for (Connection *each = LIST_FIRST(&all->list); each; each = LIST_NEXT(each, link))
             if (each->deadline_seconds < now)
                 shutdown(each->socket, SHUT_RDWR);
-        struct timespec until = {(time_t)next, (long)(fmod(next, 1) * 1e9)};
+        struct timespec until = clock_moment(clock_ns() + PATROL_NS);
         pthread_cond_clockwait(&all->ended, &all->mutex, CLOCK_MONOTONIC, &until);
     }
     pthread_mutex_unlock(&all->mutex);
@@ -108,7 +103,7 @@ bool connection_claim_place(Connection *connection) {
 }
 
 void connection_restart_clock(Connection *connection) {
-    connection->deadline_seconds = monotonic_seconds() + connection->all->timeout_seconds;
+    connection->deadline_seconds = clock_seconds() + connection->all->timeout_seconds;
 }
 
 void connection_stop_clock(Connection *connection) {
@@ -118,14 +113,14 @@ void connection_stop_clock(Connection *connection) {
 void connection_credit(Connection *connection, size_t bytes) {
     connection->deadline_seconds =
         fmin(connection->deadline_seconds + (double)bytes / SLOWEST_BYTES_PER_SECOND,
-             monotonic_seconds() + connection->all->timeout_seconds);
+             clock_seconds() + connection->all->timeout_seconds);
 }
 
 void connection_linger(Connection *connection) {
     shutdown(connection->socket, SHUT_WR);
     struct pollfd peer = {connection->socket, POLLIN};
     char discarded[16 << 10];
-    while (monotonic_seconds() < connection->deadline_seconds) {
+    while (clock_seconds() < connection->deadline_seconds) {
         poll(&peer, 1, -1);
         ssize_t bytes = recv(connection->socket, discarded, sizeof discarded, MSG_DONTWAIT);
         if (bytes == 0 || (bytes < 0 && errno != EAGAIN && errno != EINTR))

@@ -18,8 +18,6 @@ typedef struct Connection {
     LIST_ENTRY(Connection) link;
 } Connection;
 
-double monotonic_seconds(void);
-
 Connections *connections_create(size_t limit, double timeout_seconds, LayerspanError *error);
 /* Remove them all first. */
 void connections_destroy(Connections *all);

@@ -6,10 +6,8 @@
  * these functions return belongs to the exchange. */
 #pragma once
 
-#include <jansson.h>
-#include <stdio.h>
-
 #include "runtime/include/layerspan.h"
+#include "runtime/server/buffer.h"
 
 typedef struct Exchange Exchange;
 
@@ -22,9 +20,8 @@ const LayerspanOptions *exchange_options(const Exchange *exchange);
 /* NULL in a route with ROUTE_ANY_TIME, until the model has loaded. */
 LayerspanEngine *exchange_engine(const Exchange *exchange);
 
-/* The model's hub id, or the last part of its folder's path. A new reference, or NULL if that is
- * not UTF-8 or memory ran out. */
-json_t *exchange_model_name(const Exchange *exchange);
+/* The model's hub id, or the last part of its folder's path. */
+const char *exchange_model_name(const Exchange *exchange);
 
 /* The body as a JSON object, whatever its Content-Type. Its strings are UTF-8 without NULs. */
 json_t *exchange_json(Exchange *exchange);
@@ -58,15 +55,15 @@ void exchange_add_header(Exchange *exchange, const char *name, const char *value
 /* `data` is not copied, and must last as long as the server. */
 void exchange_reply_static(Exchange *exchange, unsigned status, const char *type, const void *data,
                            size_t bytes);
-/* Takes `text`, which came from malloc. NULL means that memory ran out. */
-void exchange_reply_text(Exchange *exchange, unsigned status, const char *type, char *text);
+/* Takes the buffer's data, even if it has failed. */
+void exchange_reply_text(Exchange *exchange, unsigned status, const char *type, Buffer text);
 /* Takes the reference. NULL means that memory ran out. */
 void exchange_reply_json(Exchange *exchange, unsigned status, json_t *body);
 
 /* A reply of status 200 that is sent as it is made, after the route has returned. */
 typedef struct {
     /* Writes the next part, and may wait for it. False if that was the last. */
-    bool (*produce)(void *state, FILE *out);
+    bool (*produce)(void *state, Buffer *out);
     /* Called once in any case, on the connection's thread, before the client is destroyed. */
     void (*destroy)(void *state);
     void *state;
@@ -87,6 +84,6 @@ bool exchange_fail_about(Exchange *exchange, unsigned status, const char *parame
 bool exchange_fail_with(Exchange *exchange, const char *subject, const LayerspanError *error);
 bool exchange_out_of_memory(Exchange *exchange);
 
-/* Once a stream has begun, the first error cannot become the reply. This is its body, for the
- * stream to send, or NULL. */
-const json_t *exchange_stream_error(const Exchange *exchange);
+/* Once a stream has begun, the first error cannot become the reply. This is its body, one line of
+ * JSON, for the stream to send; or NULL. */
+const char *exchange_stream_error(const Exchange *exchange);

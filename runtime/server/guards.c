@@ -1,5 +1,6 @@
 /* The rules that a request must pass before its body is read. */
 #include <netdb.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "runtime/server/internal.h"
@@ -36,8 +37,7 @@ static void find_route(Exchange *exchange, const char *path) {
         exchange->route = route_at(exchange->path -= strlen("/v1"));
 }
 
-/* A web page can reach a loopback address by pointing its own name at it, but then sends that name.
- */
+/* A web page can point its own name at a loopback address, but then sends that name. */
 static bool check_host(Exchange *exchange) {
     const Settings *settings = &exchange->server->settings;
     bool on_loopback = exchange->server->listener.is_loopback;
@@ -151,14 +151,19 @@ static bool check_key(Exchange *exchange) {
 }
 
 bool guards_check_ready(Exchange *exchange) {
-    Phase phase = exchange->server->phase;
-    if (phase != PHASE_READY)
-        return exchange_fail(exchange, 503, "%s",
-                             phase == PHASE_LOADING ? "the model is loading"
-                                                    : "the server is shutting down");
+    const Server *server = exchange->server;
+    Phase phase = server->phase;
     LayerspanError error;
-    return layerspan_engine_check(exchange_engine(exchange), &error) ||
-           exchange_fail_with(exchange, NULL, &error);
+    if (server->has_loaded && !layerspan_engine_check(server->loaded.engine, &error)) {
+        /* The cause may name hosts and files. */
+        bool is_stranger = server->settings.has_key && (exchange->route->flags & ROUTE_NO_KEY);
+        return exchange_fail(exchange, 503, "%s",
+                             is_stranger ? "a device has failed" : error.message);
+    }
+    return phase == PHASE_READY ||
+           exchange_fail(exchange, 503, "%s",
+                         phase == PHASE_LOADING ? "the model is loading"
+                                                : "the server is shutting down");
 }
 
 static bool check_room(Exchange *exchange) {

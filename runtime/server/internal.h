@@ -2,8 +2,10 @@
  * response.c. */
 #pragma once
 
+#include <limits.h>
 #include <microhttpd.h>
 
+#include "base/clock.h"
 #include "runtime/server/connections.h"
 #include "runtime/server/listener.h"
 #include "runtime/server/routes.h"
@@ -16,6 +18,9 @@ typedef enum { PHASE_LOADING, PHASE_READY, PHASE_DRAINING } Phase;
 /* Fixed before the first request can see it. */
 typedef struct {
     LayerspanEngine *engine;
+    char name[NAME_MAX + 1]; /* in UTF-8 */
+    const LayerspanLanguage *languages;
+    size_t language_count;
     const char *default_source, *default_target; /* the checkpoint's codes, or NULL */
     LayerspanEngineStatistics after_warm_up;
 } Loaded;
@@ -42,15 +47,16 @@ typedef struct {
     unsigned status; /* 0 until there is a reply */
     const char *type;
     const char *data; /* of a stream, its latest part */
-    char *owned_data;
+    char *owned_data; /* `data`, or `stream_error` */
     size_t bytes, sent_bytes;
     struct {
         const char *name, *value;
     } headers[MOST_HEADERS];
     size_t header_count;
     ExchangeStream stream;
+    Buffer part;
     bool stream_ended;
-    json_t *stream_error;
+    const char *stream_error;
 } Reply;
 
 /* A client's listener counts, and wakes the exchange only at the count that it waits for. */
@@ -73,7 +79,7 @@ struct Exchange {
     json_t *parameters;
     size_t queue_bytes;     /* its part of the server's */
     size_t unclaimed_bytes; /* of those, what the texts of further jobs may take */
-    bool is_post, is_in_progress, is_answered_early, is_tallied, peer_left;
+    bool path_has_nul, is_post, is_in_progress, is_answered_early, is_tallied, peer_left;
     LayerspanClient *client;
     News news;
     Reply reply;
@@ -107,6 +113,10 @@ void queue_release(Exchange *exchange);
 /* parameters.c: whether the Content-Type is that, with any parameters. */
 
 bool parameters_have_type(const Exchange *exchange, const char *type);
+
+/* reply.c: turns bytes that are not UTF-8 into question marks. */
+
+void reply_repair_text(char *text);
 
 /* response.c */
 

@@ -1,4 +1,5 @@
 server_sources = files(
+  'buffer.c',
   'connections.c',
   'form.c',
   'guards.c',
@@ -30,6 +31,7 @@ server_dependencies = [
   dependency('icu-uc', include_type: 'system'),
   dependency('libcrypto', include_type: 'system'),
   dependency('libmicrohttpd', version: '>=0.9.75', include_type: 'system'),
+  base,
   jansson,
   libm,
   threads,

@@ -8,8 +8,9 @@ typedef struct {
     double value;
 } Metric;
 
-static void write_totals(Server *server, const LayerspanEngineStatistics *now, FILE *out) {
+static void write_totals(Server *server, const LayerspanEngineStatistics *now, Buffer *out) {
     const LayerspanEngineStatistics *start = &server->loaded.after_warm_up;
+    LayerspanReplicaStatistics replicas = layerspan_replica_statistics(server->loaded.engine);
     const Metric metrics[] = {
         {"layerspan_sentences_total", "counter", "Sentences and prompts that have finished.",
          (double)(now->sentences - start->sentences)},
@@ -28,14 +29,17 @@ static void write_totals(Server *server, const LayerspanEngineStatistics *now, F
          (double)server->settings.max_queue_bytes},
         {"layerspan_connections", "gauge", "Open connections.",
          (double)connections_count(server->connections)},
+        {"layerspan_replicas", "gauge", "In the plan.", (double)replicas.replicas},
+        {"layerspan_lost_replicas", "gauge", "Those with a failed device.",
+         (double)replicas.lost_replicas},
         {"layerspan_host_bytes", "gauge", "Resident memory of the process.",
          (double)now->host_bytes},
         {"layerspan_uptime_seconds", "gauge", "Since the server began to listen.",
-         monotonic_seconds() - server->start_seconds},
+         clock_seconds() - server->start_seconds},
     };
     for (const Metric *each = metrics; each < metrics + sizeof metrics / sizeof *metrics; each++) {
         tally_write_heading(out, each->name, each->type, each->help);
-        fprintf(out, "%s %.15g\n", each->name, each->value);
+        buffer_print(out, "%s %.15g\n", each->name, each->value);
     }
 }
 
@@ -59,35 +63,18 @@ static bool stage_metric(const LayerspanStageStatistics *stage, size_t index, Me
     return true;
 }
 
-static void write_stages(const LayerspanStageStatistics *stages, size_t count, FILE *out) {
+static void write_stages(const LayerspanStageStatistics *stages, size_t count, Buffer *out) {
     Metric metric;
     for (size_t m = 0; stage_metric(stages, m, &metric); m++) {
         tally_write_heading(out, metric.name, metric.type, metric.help);
         for (size_t s = 0, first = 0; s < count; s++) {
             first = stages[s].replica == stages[first].replica ? first : s;
             if (stage_metric(&stages[s], m, &metric) && metric.value >= 0)
-                fprintf(out, "%s{replica=\"%d\",stage=\"%zu\",device=\"%s\"} %.15g\n", metric.name,
-                        stages[s].replica, s - first, stages[s].device, metric.value);
+                buffer_print(out, "%s{replica=\"%d\",stage=\"%zu\",device=\"%s\"} %.15g\n",
+                             metric.name, stages[s].replica, s - first, stages[s].device,
+                             metric.value);
         }
     }
-}
-
-/* NULL if memory ran out. */
-static char *render(Server *server, const LayerspanEngineStatistics *now,
-                    const LayerspanStageStatistics *stages) {
-    char *text = NULL;
-    size_t bytes;
-    FILE *out = open_memstream(&text, &bytes);
-    if (!out)
-        return NULL;
-    tally_write(server->tally, out);
-    write_totals(server, now, out);
-    write_stages(stages, now->stage_count, out);
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed)
-        return text;
-    free(text);
-    return NULL;
 }
 
 void route_metrics(Exchange *exchange) {
@@ -95,11 +82,16 @@ void route_metrics(Exchange *exchange) {
     LayerspanEngineStatistics now = layerspan_engine_statistics(engine);
     LayerspanStageStatistics *stages = calloc(now.stage_count, sizeof *stages);
     LayerspanError error;
-    bool ok = stages;
+    bool ok = stages || exchange_out_of_memory(exchange);
     for (size_t s = 0; ok && s < now.stage_count; s++)
         ok = layerspan_stage_statistics(engine, s, &stages[s], &error) ||
              exchange_fail_with(exchange, NULL, &error);
-    exchange_reply_text(exchange, 200, "text/plain; version=0.0.4; charset=utf-8",
-                        ok ? render(exchange->server, &now, stages) : NULL);
+    if (ok) {
+        Buffer text = {0};
+        tally_write(exchange->server->tally, &text);
+        write_totals(exchange->server, &now, &text);
+        write_stages(stages, now.stage_count, &text);
+        exchange_reply_text(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", text);
+    }
     free(stages);
 }

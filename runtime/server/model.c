@@ -1,8 +1,9 @@
 /* Readies a loaded engine for requests. */
-#include <limits.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/server/failure.h"
 #include "runtime/server/internal.h"
 
 /* `settings` has names and values in turn, and ends with NULL. A NULL value is skipped. */
@@ -57,16 +58,28 @@ static bool warm_up(LayerspanEngine *engine, const char *from, const char *to, c
     return ok;
 }
 
+/* Callers do not learn where the model's folder is. */
+static bool find_name(Loaded *loaded, const char *given, LayerspanError *error) {
+    char path[PATH_MAX];
+    bool is_folder = realpath(given, path);
+    if (!is_folder && (errno == EIO || errno == ENOMEM))
+        return FAILURE(error, LAYERSPAN_FAILED, "cannot find %s: %s", given, strerror(errno));
+    snprintf(loaded->name, sizeof loaded->name, "%s", is_folder ? basename(path) : given);
+    reply_repair_text(loaded->name);
+    return true;
+}
+
 bool model_prepare(Loaded *loaded, LayerspanEngine *engine, const LayerspanOptions *options,
                    LayerspanError *error) {
     *loaded = (Loaded){engine};
     LayerspanModel model = layerspan_engine_model(engine);
-    size_t count;
-    const LayerspanLanguage *languages = layerspan_engine_languages(engine, &count, error);
-    if (!languages || (model.translates && !find_defaults(loaded, error)))
+    const LayerspanLanguage *languages = loaded->languages =
+        layerspan_engine_languages(engine, &loaded->language_count, error);
+    if (!languages || !find_name(loaded, model.name, error) ||
+        (model.translates && !find_defaults(loaded, error)))
         return false;
     const char *from = NULL, *to = NULL;
-    for (size_t i = 0; !model.generates && i < count; i++) {
+    for (size_t i = 0; !model.generates && i < loaded->language_count; i++) {
         from = !from && languages[i].is_source ? languages[i].code : from;
         to = !to && languages[i].is_target ? languages[i].code : to;
     }
@@ -76,8 +89,10 @@ bool model_prepare(Loaded *loaded, LayerspanEngine *engine, const LayerspanOptio
     return true;
 }
 
-json_t *exchange_model_name(const Exchange *exchange) {
-    const char *name = layerspan_engine_model(exchange_engine(exchange)).name;
-    char path[PATH_MAX];
-    return json_string(realpath(name, path) ? strrchr(path, '/') + 1 : name);
+LayerspanEngine *exchange_engine(const Exchange *exchange) {
+    return exchange->server->has_loaded ? exchange->server->loaded.engine : NULL;
+}
+
+const char *exchange_model_name(const Exchange *exchange) {
+    return exchange->server->loaded.name;
 }

@@ -1,5 +1,6 @@
 /* POST /v1/completions and /v1/chat/completions: one reply, or a stream of server-sent events. */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,7 +32,7 @@ static json_t *create_envelope(const Exchange *exchange, const OpenaiRequest *re
         return NULL;
     const char *chat_object = request->stream ? "chat.completion.chunk" : "chat.completion";
     return json_pack(
-        "{so ss sI so so*}", "id",
+        "{so ss sI ss so*}", "id",
         json_sprintf("%scmpl-%016llx%016llx", request->chat ? "chat" : "", id[0], id[1]), "object",
         request->chat ? chat_object : "text_completion", "created", (json_int_t)time(NULL), "model",
         exchange_model_name(exchange), "usage", request->include_usage ? json_null() : NULL);
@@ -128,20 +129,18 @@ static void reply_whole(Completion *completion) {
         exchange_reply_json(completion->exchange, 200, json_incref(completion->envelope));
 }
 
-static bool write_event(const Completion *completion, const json_t *event, FILE *out) {
-    char *text = json_dumps(event, JSON_COMPACT);
-    bool ok = text && fprintf(out, "data: %s\n\n", text) > 0;
-    free(text);
-    return ok || exchange_out_of_memory(completion->exchange);
+/* If memory runs out here, the connection is cut. */
+static bool write_event(const Completion *completion, Buffer *out) {
+    return buffer_add(out, "data: ", strlen("data: ")) &&
+           buffer_add_json(out, completion->envelope) && buffer_add(out, "\n", 1);
 }
 
-static bool write_choice(Completion *completion, json_t *choice, FILE *out) {
-    return set_key(completion, "choices", json_pack("[o]", choice)) &&
-           write_event(completion, completion->envelope, out);
+static bool write_choice(Completion *completion, json_t *choice, Buffer *out) {
+    return set_key(completion, "choices", json_pack("[o]", choice)) && write_event(completion, out);
 }
 
 /* OpenAI's client needs to meet the choices in order, whichever has text first. */
-static bool write_roles(Completion *completion, FILE *out) {
+static bool write_roles(Completion *completion, Buffer *out) {
     for (size_t i = 0; i < completion->count; i++) {
         json_t *choice =
             describe_choice(completion, &completion->choices[i], (LayerspanText){"", 0}, true);
@@ -153,7 +152,7 @@ static bool write_roles(Completion *completion, FILE *out) {
 }
 
 /* Waits until some choice has news, and writes an event for each that has. */
-static bool write_news(Completion *completion, FILE *out) {
+static bool write_news(Completion *completion, Buffer *out) {
     bool written = false;
     do {
         for (size_t i = 0; i < completion->count; i++) {
@@ -173,21 +172,21 @@ static bool write_news(Completion *completion, FILE *out) {
     return written;
 }
 
-static bool write_usage(Completion *completion, FILE *out) {
+static bool write_usage(Completion *completion, Buffer *out) {
     return set_key(completion, "choices", json_array()) && set_usage(completion) &&
-           write_event(completion, completion->envelope, out);
+           write_event(completion, out);
 }
 
-static bool produce(void *state, FILE *out) {
+static bool produce(void *state, Buffer *out) {
     Completion *completion = state;
     bool ok = completion->request.chat && !completion->has_sent_roles ? write_roles(completion, out)
                                                                       : write_news(completion, out);
     if (ok && completion->unfinished)
         return true;
     if (ok && (!completion->request.include_usage || write_usage(completion, out)))
-        fputs("data: [DONE]\n\n", out);
-    else
-        write_event(completion, exchange_stream_error(completion->exchange), out);
+        buffer_print(out, "data: [DONE]\n\n");
+    else if (!out->failed)
+        buffer_print(out, "data: %s\n", exchange_stream_error(completion->exchange));
     return false;
 }
 

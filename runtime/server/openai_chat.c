@@ -1,6 +1,7 @@
 #include "runtime/server/openai_chat.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,36 +52,33 @@ static bool check_message(Exchange *exchange, const json_t *message, size_t inde
            refuse(exchange, index, "content", "must be a string, or an array of text parts");
 }
 
-static void write_content(FILE *out, const json_t *message) {
+static void write_content(Buffer *out, const json_t *message) {
     const json_t *content = json_object_get(message, "content");
     if (json_is_string(content))
-        fputs(json_string_value(content), out);
+        buffer_add(out, json_string_value(content), json_string_length(content));
     for (size_t i = 0; i < json_array_size(content); i++)
-        fprintf(out, "%s%s", i ? "\n" : "", text_of_part(json_array_get(content, i)));
+        buffer_print(out, "%s%s", i ? "\n" : "", text_of_part(json_array_get(content, i)));
 }
 
-static void write_transcript(FILE *out, const json_t *messages) {
+static void write_transcript(Buffer *out, const json_t *messages) {
     for (size_t i = 0; i < json_array_size(messages); i++) {
         const json_t *message = json_array_get(messages, i);
         Speaker speaker = speaker_of(message);
         assert(speaker < SPEAKER_COUNT);
-        fprintf(out, "%s ", turn_starts[speaker] + (i == 0));
+        buffer_print(out, "%s ", turn_starts[speaker] + (i == 0));
         write_content(out, message);
     }
-    fputs(turn_starts[ASSISTANT], out);
+    buffer_print(out, "%s", turn_starts[ASSISTANT]);
 }
 
-static bool add_prompt(OpenaiRequest *request, void (*write)(FILE *, const json_t *),
+static bool add_prompt(OpenaiRequest *request, void (*write)(Buffer *, const json_t *),
                        const json_t *source) {
-    char *text = NULL;
-    size_t bytes;
-    FILE *out = open_memstream(&text, &bytes);
-    if (!out)
-        return false;
-    write(out, source);
-    bool ok = !ferror(out);
-    ok = !fclose(out) && ok && !json_array_append_new(request->prompts, json_stringn(text, bytes));
-    free(text);
+    Buffer text = {0};
+    write(&text, source);
+    bool ok = !text.failed &&
+              !json_array_append_new(request->prompts,
+                                     json_stringn(text.data ? text.data : "", text.bytes));
+    free(text.data);
     return ok;
 }
 

@@ -1,29 +1,37 @@
 #include "runtime/server/openai_choice.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-static bool append(OpenaiChoice *choice, LayerspanText text) {
-    if (choice->bytes + text.bytes >= choice->capacity) {
-        size_t capacity = 2 * choice->bytes + text.bytes + 1;
-        char *grown = realloc(choice->text, capacity);
-        if (!grown)
-            return false;
-        choice->text = grown;
-        choice->capacity = capacity;
+#include "runtime/server/failure.h"
+
+static LayerspanJob *create_from_ids(LayerspanClient *client, const json_t *prompt,
+                                     LayerspanError *error) {
+    size_t count = json_array_size(prompt);
+    int32_t *ids = calloc(count, sizeof *ids);
+    if (!ids) {
+        (void)OUT_OF_MEMORY(error);
+        return NULL;
     }
-    if (text.bytes)
-        memcpy(choice->text + choice->bytes, text.data, text.bytes);
-    choice->bytes += text.bytes;
-    return true;
+    for (size_t i = 0; i < count; i++)
+        ids[i] = (int32_t)json_integer_value(json_array_get(prompt, i));
+    LayerspanJob *job = layerspan_job_create_from_tokens_for(client, ids, count, error);
+    free(ids);
+    return job;
 }
 
 static LayerspanJob *create_translation(Exchange *exchange, const char *subject,
-                                        LayerspanText text) {
+                                        const json_t *prompt) {
+    if (!json_is_string(prompt)) {
+        exchange_fail_about(exchange, 400, "prompt", NULL,
+                            "%s: a translation needs text, not token ids", subject);
+        return NULL;
+    }
     const char *missing = exchange_missing_language(exchange);
     if (!missing)
-        return exchange_create_job(exchange, subject, text);
+        return exchange_create_job(exchange, subject, openai_text(prompt));
     exchange_fail_about(exchange, 400, missing, NULL,
                         "this model translates: send %s, or start the server with --from and --to",
                         missing);
@@ -31,7 +39,8 @@ static LayerspanJob *create_translation(Exchange *exchange, const char *subject,
 }
 
 static LayerspanJob *create_job(Exchange *exchange, const OpenaiRequest *request,
-                                LayerspanClient *client, size_t number, LayerspanText prompt) {
+                                LayerspanClient *client, size_t number) {
+    const json_t *prompt = json_array_get(request->prompts, number);
     const char *key = request->chat ? "messages" : "prompt";
     char subject[48];
     snprintf(subject, sizeof subject, openai_prompt_count(request) > 1 ? "%s[%zu]" : "%s", key,
@@ -39,11 +48,12 @@ static LayerspanJob *create_job(Exchange *exchange, const OpenaiRequest *request
     if (layerspan_client_translates(client))
         return create_translation(exchange, subject, prompt);
     LayerspanError error;
-    LayerspanJob *job = request->messages
-                            ? layerspan_job_create_chat(client, request->messages,
-                                                        json_array_size(request->prompts), &error)
-                            : layerspan_job_create_for(client, prompt, &error);
-    /* The body was valid text, so only a length is left to object to. */
+    LayerspanJob *job =
+        request->messages       ? layerspan_job_create_chat(client, request->messages,
+                                                            json_array_size(request->prompts), &error)
+        : json_is_array(prompt) ? create_from_ids(client, prompt, &error)
+                                : layerspan_job_create_for(client, openai_text(prompt), &error);
+    /* The prompt was valid, so only a length is left to object to. */
     if (!job && error.status == LAYERSPAN_INVALID)
         exchange_fail_about(exchange, 400, key, "context_length_exceeded", "%s: %s", subject,
                             error.message);
@@ -56,27 +66,28 @@ bool openai_choice_open(OpenaiChoice *choice, Exchange *exchange, const OpenaiRe
                         LayerspanClient *client, size_t index) {
     size_t number = index / request->choices_per_prompt;
     LayerspanText prompt = openai_text(json_array_get(request->prompts, number));
-    *choice = (OpenaiChoice){.job = create_job(exchange, request, client, number, prompt),
+    *choice = (OpenaiChoice){.job = create_job(exchange, request, client, number),
                              .warnings = json_array()};
     if (!choice->job)
         return false;
     layerspan_job_set_number(choice->job, request->first_job_number + index);
     prompt.bytes = choice->settled_bytes = request->echo ? prompt.bytes : 0;
-    return (choice->warnings && append(choice, prompt)) || exchange_out_of_memory(exchange);
+    return (choice->warnings && buffer_add(&choice->text, prompt.data, prompt.bytes)) ||
+           exchange_out_of_memory(exchange);
 }
 
 /* Ends the text at a stop string, or else settles all that cannot grow into one. */
 static void apply_stops(OpenaiChoice *choice, const OpenaiRequest *request) {
-    size_t unsettled = choice->bytes;
-    for (size_t at = choice->settled_bytes; at < choice->bytes; at++) {
+    size_t unsettled = choice->text.bytes;
+    for (size_t at = choice->settled_bytes; at < choice->text.bytes; at++) {
         for (size_t i = 0; i < request->stop_count; i++) {
             LayerspanText stop = request->stops[i];
-            size_t compared = MIN(stop.bytes, choice->bytes - at);
-            if (choice->text[at] != *stop.data ||
-                memcmp(choice->text + at, stop.data, compared) != 0)
+            size_t compared = MIN(stop.bytes, choice->text.bytes - at);
+            if (choice->text.data[at] != *stop.data ||
+                memcmp(choice->text.data + at, stop.data, compared) != 0)
                 continue;
             if (compared == stop.bytes) {
-                choice->settled_bytes = choice->bytes = at;
+                choice->settled_bytes = choice->text.bytes = at;
                 choice->stopped = true;
                 return;
             }
@@ -89,7 +100,7 @@ static void apply_stops(OpenaiChoice *choice, const OpenaiRequest *request) {
 static void finish(OpenaiChoice *choice) {
     layerspan_job_destroy(choice->job);
     choice->job = NULL;
-    choice->settled_bytes = choice->bytes;
+    choice->settled_bytes = choice->text.bytes;
 }
 
 static bool collect_result(OpenaiChoice *choice, Exchange *exchange) {
@@ -120,7 +131,7 @@ bool openai_choice_advance(OpenaiChoice *choice, Exchange *exchange, const Opena
         if (!piece.tokens && !piece.last)
             break;
         if (!choice->stopped) {
-            if (!append(choice, piece.text))
+            if (!buffer_add(&choice->text, piece.text.data, piece.text.bytes))
                 return exchange_out_of_memory(exchange);
             choice->tokens += piece.tokens;
             apply_stops(choice, request);
@@ -136,15 +147,15 @@ bool openai_choice_advance(OpenaiChoice *choice, Exchange *exchange, const Opena
 LayerspanText openai_choice_take(OpenaiChoice *choice, const OpenaiRequest *request) {
     size_t begin = choice->taken_bytes, end = choice->settled_bytes;
     while (request->transcript && !choice->has_begun && begin < end &&
-           (choice->text[begin] == ' ' || choice->text[begin] == '\n'))
+           (choice->text.data[begin] == ' ' || choice->text.data[begin] == '\n'))
         begin++;
     choice->has_begun |= begin < end;
     choice->taken_bytes = end;
-    return (LayerspanText){choice->text + begin, end - begin};
+    return (LayerspanText){choice->text.data + begin, end - begin};
 }
 
 void openai_choice_release(OpenaiChoice *choice) {
     layerspan_job_destroy(choice->job);
     json_decref(choice->warnings);
-    free(choice->text);
+    free(choice->text.data);
 }

@@ -5,8 +5,7 @@
 
 typedef struct {
     LayerspanJob *job; /* NULL once the choice is finished */
-    char *text;
-    size_t bytes, capacity;
+    Buffer text;
     size_t settled_bytes; /* no stop string can begin in these */
     size_t taken_bytes, tokens;
     bool stopped, cut;

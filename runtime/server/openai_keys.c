@@ -51,14 +51,20 @@ static bool is_listed(const char *text, const char *const *list) {
     return *list;
 }
 
-static bool is_turned_off(const char *key, const json_t *value) {
-    char text[32] = "";
-    if (json_dumpb(value, text, sizeof text - 1, JSON_COMPACT | JSON_ENCODE_ANY) >= sizeof text)
-        return false;
-    for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
-        if (strcmp(key, lacking[i].key) == 0)
-            return is_listed(text, lacking[i].off);
-    return false;
+static bool check_lacking(Exchange *exchange, const char *key, const json_t *value) {
+    for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++) {
+        if (strcmp(key, lacking[i].key) != 0)
+            continue;
+        char text[32] = "";
+        size_t bytes = json_dumpb(value, text, sizeof text - 1, JSON_COMPACT | JSON_ENCODE_ANY);
+        if (!bytes)
+            return exchange_out_of_memory(exchange);
+        if (bytes < sizeof text && is_listed(text, lacking[i].off))
+            return true;
+    }
+    return exchange_fail_about(exchange, 400, key, "unsupported_parameter",
+                               "\"%s\" is not supported by this route and model; leave it out",
+                               key);
 }
 
 bool openai_keys_check(Exchange *exchange, json_t *body, bool chat) {
@@ -68,11 +74,10 @@ bool openai_keys_check(Exchange *exchange, json_t *body, bool chat) {
     json_object_foreach (body, key, value) {
         if (json_is_null(value) || is_listed(key, honoured) || is_listed(key, without_effect) ||
             is_listed(key, chat ? honoured_in_chat : honoured_in_completions) ||
-            (translates && is_listed(key, honoured_in_translation)) || is_turned_off(key, value))
+            (translates && is_listed(key, honoured_in_translation)))
             continue;
-        return exchange_fail_about(exchange, 400, key, "unsupported_parameter",
-                                   "\"%s\" is not supported by this route and model; leave it out",
-                                   key);
+        if (!check_lacking(exchange, key, value))
+            return false;
     }
     return true;
 }

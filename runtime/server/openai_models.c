@@ -5,7 +5,7 @@
 #include "runtime/server/routes.h"
 
 static json_t *describe(const Exchange *exchange) {
-    return json_pack("{so ss sI ss}", "id", exchange_model_name(exchange), "object", "model",
+    return json_pack("{ss ss sI ss}", "id", exchange_model_name(exchange), "object", "model",
                      "created", (json_int_t)time(NULL), "owned_by", "layerspan");
 }
 
@@ -16,11 +16,10 @@ void route_openai_models(Exchange *exchange) {
 
 void route_openai_model(Exchange *exchange) {
     const char *asked = exchange_path(exchange) + strlen("/v1/models/");
-    json_auto_t *model = describe(exchange);
-    const char *id = json_string_value(json_object_get(model, "id"));
-    if (id && strcmp(asked, id) != 0)
+    const char *id = exchange_model_name(exchange);
+    if (strcmp(asked, id) != 0)
         exchange_fail_about(exchange, 404, "model", "model_not_found",
                             "the only model here is \"%s\"", id);
     else
-        exchange_reply_json(exchange, 200, json_incref(model));
+        exchange_reply_json(exchange, 200, describe(exchange));
 }

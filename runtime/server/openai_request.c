@@ -1,6 +1,7 @@
 #include "runtime/server/openai_request.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -115,18 +116,39 @@ static bool read_stops(const Reader *reader) {
     return true;
 }
 
-static bool read_prompts(const Reader *reader) {
-    json_t *given = json_object_get(reader->body, "prompt"), *prompts = reader->request->prompts;
-    if (!count_of(given))
-        return refuse(reader, "prompt", "must be a string, or an array of at least one");
-    for (size_t i = 0; i < count_of(given); i++) {
-        json_t *prompt = item_of(given, i);
-        if (!json_is_string(prompt) && !json_is_null(given))
-            return refuse(reader, "prompt", "must be text; token ids are not supported");
-        if (json_array_append_new(prompts,
-                                  json_is_null(given) ? json_string("") : json_incref(prompt)))
-            return exchange_out_of_memory(reader->exchange);
+static bool check_ids(const Reader *reader, const json_t *prompt) {
+    bool ok = json_array_size(prompt);
+    for (size_t i = 0; ok && i < json_array_size(prompt); i++) {
+        const json_t *id = json_array_get(prompt, i);
+        ok = json_is_integer(id) && json_integer_value(id) >= 0 &&
+             json_integer_value(id) < reader->model.vocabulary;
     }
+    if (!ok)
+        return exchange_fail_about(reader->exchange, 400, "prompt", NULL,
+                                   "prompt must be a string, an array of token ids from 0 to %d, "
+                                   "or an array of those",
+                                   reader->model.vocabulary - 1);
+    return !reader->request->echo ||
+           refuse(reader, "echo", "needs a prompt of text, not token ids");
+}
+
+static bool add_prompt(const Reader *reader, json_t *prompt) {
+    if (!json_is_string(prompt) && !check_ids(reader, prompt))
+        return false;
+    return !json_array_append(reader->request->prompts, prompt) ||
+           exchange_out_of_memory(reader->exchange);
+}
+
+static bool read_prompts(const Reader *reader) {
+    json_t *given = json_object_get(reader->body, "prompt");
+    if (json_is_null(given))
+        return !json_array_append_new(reader->request->prompts, json_string("")) ||
+               exchange_out_of_memory(reader->exchange);
+    if (!json_array_size(given) || json_is_number(json_array_get(given, 0)))
+        return add_prompt(reader, given);
+    for (size_t i = 0; i < json_array_size(given); i++)
+        if (!add_prompt(reader, json_array_get(given, i)))
+            return false;
     return true;
 }
 
@@ -143,8 +165,11 @@ static bool read_choice_count(const Reader *reader) {
     /* Each choice holds its own copy of the prompt, which the limit on bodies does not see. */
     size_t bytes =
         request->messages ? json_array_size(request->prompts) * TURN_BYTES * (size_t)count : 0;
-    for (size_t i = 0; i < json_array_size(request->prompts); i++)
-        bytes += json_string_length(json_array_get(request->prompts, i)) * (size_t)count;
+    for (size_t i = 0; i < json_array_size(request->prompts); i++) {
+        const json_t *prompt = json_array_get(request->prompts, i);
+        bytes += (json_string_length(prompt) + json_array_size(prompt) * sizeof(int32_t)) *
+                 (size_t)count;
+    }
     if (bytes > LAYERSPAN_MAX_TEXT_BYTES)
         return exchange_fail_about(reader->exchange, 413, "n", NULL,
                                    "n times the input is %zu bytes, and the limit is %zu", bytes,

@@ -9,7 +9,7 @@ enum { OPENAI_MOST_STOPS = 16, OPENAI_MOST_TURN_STOPS = 3 };
 typedef struct {
     bool chat, stream, include_usage, echo;
     bool transcript;            /* the prompt ends in a speaker's name, so spaces will follow it */
-    json_t *prompts;            /* an array of strings; owned */
+    json_t *prompts;            /* strings, or arrays of token ids; owned */
     LayerspanMessage *messages; /* for a chat template, with `prompts` as their contents; owned */
     LayerspanOptions *options;  /* for the client; owned */
     size_t choices_per_prompt;

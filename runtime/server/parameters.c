@@ -1,10 +1,10 @@
 /* A request's parameters, in whichever form they came, as one JSON object. */
+#include <errno.h>
 #include <string.h>
 
+#include "base/json_safe.h"
 #include "runtime/server/form.h"
 #include "runtime/server/internal.h"
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* Once parsed, a body of tiny values is many times its size, so values count for the queue too. */
 enum { VALUE_BYTES = 128, FREE_VALUES = 16 };
@@ -28,7 +28,7 @@ static size_t count_json_values(const char *text) {
 }
 
 static bool refuse_nul(Exchange *exchange) {
-    return exchange_fail(exchange, 400, "the request has a NUL character, which is not text");
+    return exchange_fail(exchange, 400, "the request has a NUL character, so it is not UTF-8 text");
 }
 
 /* Refuses a body that is not a C string. */
@@ -44,7 +44,10 @@ static bool read_json(Exchange *exchange) {
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
     json_error_t error;
-    exchange->parameters = json_loads(text, JSON_DECODE_ANY, &error);
+    bool exhausted;
+    exchange->parameters = json_safe_load(text, strlen(text), JSON_DECODE_ANY, &error, &exhausted);
+    if (exhausted)
+        return exchange_out_of_memory(exchange);
     if (exchange->parameters)
         return json_is_object(exchange->parameters) ||
                exchange_fail(exchange, 400, "the body must be a JSON object");
@@ -69,10 +72,13 @@ static bool take_field(void *user, LayerspanText name, LayerspanText value) {
     Exchange *exchange = fields->exchange;
     if (++fields->count > FREE_VALUES && !queue_take(exchange, VALUE_BYTES))
         return false;
-    if (memchr(value.data, '\0', value.bytes))
+    if (memchr(name.data, '\0', name.bytes) || memchr(value.data, '\0', value.bytes))
         return refuse_nul(exchange);
+    errno = 0;
     json_auto_t *key = json_stringn(name.data, name.bytes);
     json_auto_t *text = json_stringn(value.data, value.bytes);
+    if ((!key || !text) && errno == ENOMEM)
+        return exchange_out_of_memory(exchange);
     if (!key || !text)
         return exchange_fail(exchange, 400, "the parameter \"%.*s\" is not valid UTF-8",
                              name.bytes < 100 ? (int)name.bytes : 100, name.data);

@@ -1,6 +1,7 @@
 /* Setting an exchange's reply. */
 #include <assert.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unicode/utf8.h>
@@ -16,15 +17,25 @@ void exchange_add_header(Exchange *exchange, const char *name, const char *value
     reply->headers[reply->header_count++].value = value;
 }
 
+static void set_reply(Reply *reply, unsigned status, const char *type, const char *data,
+                      size_t bytes, char *owned_data) {
+    if (!reply->status) {
+        reply->type = type;
+        reply->data = data;
+        reply->bytes = bytes;
+    } else if (reply->stream.produce && !reply->stream_error) {
+        reply->stream_error = data;
+    } else {
+        free(owned_data);
+        return;
+    }
+    reply->status = status; /* too late for a stream's peer, but not for the tally */
+    reply->owned_data = owned_data;
+}
+
 void exchange_reply_static(Exchange *exchange, unsigned status, const char *type, const void *data,
                            size_t bytes) {
-    Reply *reply = &exchange->reply;
-    if (reply->status)
-        return;
-    reply->status = status;
-    reply->type = type;
-    reply->data = data;
-    reply->bytes = bytes;
+    set_reply(&exchange->reply, status, type, data, bytes, NULL);
 }
 
 bool exchange_out_of_memory(Exchange *exchange) {
@@ -36,27 +47,20 @@ bool exchange_out_of_memory(Exchange *exchange) {
     return false;
 }
 
-void exchange_reply_text(Exchange *exchange, unsigned status, const char *type, char *text) {
-    if (!text) {
+void exchange_reply_text(Exchange *exchange, unsigned status, const char *type, Buffer text) {
+    if (text.failed) {
+        free(text.data);
         exchange_out_of_memory(exchange);
-    } else if (exchange->reply.status) {
-        free(text);
     } else {
-        exchange_reply_static(exchange, status, type, text, strlen(text));
-        exchange->reply.owned_data = text;
+        set_reply(&exchange->reply, status, type, text.data, text.bytes, text.data);
     }
 }
 
 void exchange_reply_json(Exchange *exchange, unsigned status, json_t *body) {
-    char *text = body ? json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
+    Buffer text = {0};
+    buffer_add_json(&text, body);
     json_decref(body);
-    size_t bytes = text ? strlen(text) : 0;
-    char *line = text ? realloc(text, bytes + 2) : NULL;
-    if (line)
-        memcpy(line + bytes, "\n", 2);
-    else
-        free(text);
-    exchange_reply_text(exchange, status, JSON_TYPE, line);
+    exchange_reply_text(exchange, status, JSON_TYPE, text);
 }
 
 void exchange_reply_stream(Exchange *exchange, const char *type, ExchangeStream stream) {
@@ -70,12 +74,11 @@ void exchange_reply_stream(Exchange *exchange, const char *type, ExchangeStream 
     exchange_add_header(exchange, "X-Accel-Buffering", "no");
 }
 
-const json_t *exchange_stream_error(const Exchange *exchange) {
+const char *exchange_stream_error(const Exchange *exchange) {
     return exchange->reply.stream_error;
 }
 
-/* A message may quote bad bytes, or have been shortened inside a character. */
-static void repair_utf8(char *text) {
+void reply_repair_text(char *text) {
     int32_t bytes = (int32_t)strlen(text);
     for (int32_t end = 0; end < bytes;) {
         int32_t start = end;
@@ -104,12 +107,8 @@ static void fail(Exchange *exchange, unsigned status, const char *parameter, con
                  const char *format, va_list arguments) {
     char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
-    repair_utf8(message);
-    json_t *body = error_json(exchange, status, parameter, code, message);
-    if (exchange->reply.stream.produce && !exchange->reply.stream_error)
-        exchange->reply.stream_error = body;
-    else
-        exchange_reply_json(exchange, status, body);
+    reply_repair_text(message); /* it may quote bad bytes, or end inside a character */
+    exchange_reply_json(exchange, status, error_json(exchange, status, parameter, code, message));
 }
 
 bool exchange_fail(Exchange *exchange, unsigned status, const char *format, ...) {

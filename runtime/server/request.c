@@ -31,9 +31,9 @@ static void end_exchange(Exchange *exchange) {
         reply->stream.destroy(reply->stream.state);
     }
     work_end(exchange);
-    json_decref(reply->stream_error);
     json_decref(exchange->parameters);
     free(reply->owned_data);
+    free(reply->part.data);
     free(exchange->query);
     free(exchange->body);
     queue_release(exchange);
@@ -66,10 +66,11 @@ static void *on_request_line(void *user, const char *target, struct MHD_Connecti
         return NULL;
     Exchange *exchange = &peer->exchange;
     end_exchange(exchange);
-    *exchange = (Exchange){user, &peer->connection, http, monotonic_seconds()};
+    *exchange = (Exchange){user, &peer->connection, http, clock_seconds()};
     connection_restart_clock(exchange->connection);
-    const char *mark = target ? strchr(target, '?') : NULL;
-    if (!mark)
+    const char *mark = target ? strchrnul(target, '?') : NULL;
+    exchange->path_has_nul = mark && memmem(target, mark - target, "%00", strlen("%00"));
+    if (!mark || !*mark)
         return exchange;
     exchange->query_bytes = strlen(mark + 1);
     exchange->query = strdup(mark + 1);
@@ -81,6 +82,13 @@ static bool check_body_size(Exchange *exchange, size_t bytes) {
     return bytes <= limit ||
            exchange_fail(exchange, 413,
                          "the body is over the limit of %zu bytes (--max-body-bytes)", limit);
+}
+
+/* Version 0.9.75 takes both, though a proxy may then see the body end elsewhere. */
+static bool check_framing(Exchange *exchange, const char *length, const char *encoding) {
+    return !encoding || (!length && strcasecmp(encoding, "chunked") == 0) ||
+           exchange_fail(exchange, 400,
+                         "a body needs either a Content-Length or \"Transfer-Encoding: chunked\"");
 }
 
 static bool grow_body(Exchange *exchange, size_t capacity) {
@@ -98,13 +106,15 @@ static bool grow_body(Exchange *exchange, size_t capacity) {
 static enum MHD_Result on_headers(Exchange *exchange, const char *method, const char *path) {
     exchange->method = method;
     const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *encoding = exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     size_t bytes = length ? strtoull(length, NULL, 10) : 0;
-    bool has_body = bytes || exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     exchange->is_post = strcasecmp(method, MHD_HTTP_METHOD_POST) == 0;
-    bool passed = guards_pass(exchange, path) && check_body_size(exchange, bytes) &&
+    /* A NUL ends the decoded path, whose start might have a route. */
+    bool passed = guards_pass(exchange, exchange->path_has_nul ? "" : path) &&
+                  check_framing(exchange, length, encoding) && check_body_size(exchange, bytes) &&
                   (!bytes || !exchange->is_post || grow_body(exchange, bytes));
     /* A reply from this call closes the connection, which is right only if it saves reading. */
-    exchange->is_answered_early = !passed && has_body;
+    exchange->is_answered_early = !passed && (bytes || encoding);
     return exchange->is_answered_early ? response_send(exchange) : MHD_YES;
 }
 
@@ -183,8 +193,4 @@ const char *exchange_path(const Exchange *exchange) {
 
 const LayerspanOptions *exchange_options(const Exchange *exchange) {
     return exchange->server->options;
-}
-
-LayerspanEngine *exchange_engine(const Exchange *exchange) {
-    return exchange->server->has_loaded ? exchange->server->loaded.engine : NULL;
 }

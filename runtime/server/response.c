@@ -1,5 +1,6 @@
 /* Hands an exchange's reply to libmicrohttpd. */
-#include <stdlib.h>
+#include <assert.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -14,7 +15,7 @@ void response_tally(Exchange *exchange) {
     exchange->is_tallied = true;
     const Server *server = exchange->server;
     unsigned status = exchange->peer_left ? STATUS_PEER_LEFT : exchange->reply.status;
-    double seconds = monotonic_seconds() - exchange->start_seconds;
+    double seconds = clock_seconds() - exchange->start_seconds;
     tally_add(server->tally, exchange->route, status, seconds);
     if (server->settings.logs_requests) {
         char line[128];
@@ -26,20 +27,17 @@ void response_tally(Exchange *exchange) {
 
 static bool produce_part(Exchange *exchange) {
     Reply *reply = &exchange->reply;
-    free(reply->owned_data);
-    reply->owned_data = NULL;
-    reply->bytes = reply->sent_bytes = 0;
-    FILE *out = open_memstream(&reply->owned_data, &reply->bytes);
-    if (!out)
-        return false;
+    reply->part.bytes = 0;
     connection_stop_clock(exchange->connection);
-    reply->stream_ended = !reply->stream.produce(reply->stream.state, out);
-    if (reply->stream_ended)
+    reply->stream_ended = !reply->stream.produce(reply->stream.state, &reply->part);
+    if (reply->part.failed)
+        exchange_out_of_memory(exchange);
+    if (reply->stream_ended || reply->part.failed)
         response_tally(exchange);
-    bool ok = !ferror(out);
-    ok &= fclose(out) == 0 && reply->owned_data;
-    reply->data = reply->owned_data;
-    return ok && !exchange->peer_left;
+    reply->data = reply->part.data;
+    reply->bytes = reply->part.bytes;
+    reply->sent_bytes = 0;
+    return !reply->part.failed && !exchange->peer_left;
 }
 
 static ssize_t read_reply(void *user, uint64_t position, char *buffer, size_t capacity) {
@@ -83,8 +81,7 @@ static void add_default_header(Exchange *exchange, const char *name, const char 
 
 enum MHD_Result response_send(Exchange *exchange) {
     Reply *reply = &exchange->reply;
-    if (!reply->status)
-        exchange_out_of_memory(exchange);
+    assert(reply->status);
     add_default_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE, reply->type);
     add_default_header(exchange, "X-Content-Type-Options", "nosniff");
     add_default_header(exchange, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");

@@ -54,8 +54,7 @@ static bool start(Server *server, LayerspanError *error) {
     if (!settings_read(settings, server->options, error) || !reserve_descriptors(server, error))
         return false;
     server->tally = tally_create();
-    server->giving_up = eventfd(0, EFD_CLOEXEC);
-    if (!server->tally || server->giving_up < 0)
+    if (!server->tally || (server->giving_up = eventfd(0, EFD_CLOEXEC)) < 0)
         return FAILURE(error, LAYERSPAN_FAILED, "cannot start the server: %s", strerror(errno));
     server->connections =
         connections_create(settings->max_connections, settings->client_timeout_seconds, error);
@@ -63,7 +62,8 @@ static bool start(Server *server, LayerspanError *error) {
         !listener_open(&server->listener, settings->host, settings->port, error))
         return false;
     server->daemon = request_start_daemon(server, settings->max_connections + SURPLUS_CONNECTIONS);
-    return server->daemon || FAILURE(error, LAYERSPAN_FAILED, "libmicrohttpd cannot start");
+    return server->daemon ||
+           FAILURE(error, LAYERSPAN_FAILED, "libmicrohttpd cannot start: %s", strerror(errno));
 }
 
 static void say_who_can_connect(const Server *server) {
@@ -85,7 +85,7 @@ Server *server_create(const LayerspanOptions *options, void (*log)(const char *l
         (void)OUT_OF_MEMORY(error);
         return NULL;
     }
-    *server = (Server){options, .log = log, .start_seconds = monotonic_seconds(), .giving_up = -1};
+    *server = (Server){options, .log = log, .start_seconds = clock_seconds(), .giving_up = -1};
     if (!start(server, error)) {
         server_destroy(server);
         return NULL;
@@ -107,8 +107,8 @@ bool server_open(Server *server, LayerspanEngine *engine, LayerspanError *error)
 }
 
 static void wait_for_requests(const Server *server, double seconds) {
-    double deadline = monotonic_seconds() + seconds;
-    while (server->requests_in_progress && monotonic_seconds() < deadline)
+    double deadline = clock_seconds() + seconds;
+    while (server->requests_in_progress && clock_seconds() < deadline)
         poll(NULL, 0, 10);
 }
 

@@ -23,8 +23,10 @@ static bool take_key(Settings *settings, const char *key, size_t bytes, const ch
         return FAILURE(error, LAYERSPAN_INVALID, "the API key in %s is empty", origin);
     for (size_t i = 0; i < bytes; i++)
         if (!isprint((unsigned char)key[i]))
-            return FAILURE(error, LAYERSPAN_INVALID,
-                           "the API key in %s must be one line of printable ASCII", origin);
+            return FAILURE(
+                error, LAYERSPAN_INVALID,
+                "the API key in %s must be one line of printable ASCII, not UTF-16 or other text",
+                origin);
     settings->has_key = SHA256((const unsigned char *)key, bytes, settings->key_digest);
     return settings->has_key || FAILURE(error, LAYERSPAN_FAILED, "OpenSSL has no SHA-256");
 }
@@ -42,7 +44,9 @@ static bool read_key_file(Settings *settings, const char *path, LayerspanError *
     if (bytes > MOST_KEY_BYTES)
         return FAILURE(error, LAYERSPAN_INVALID, "the API key in %s is longer than %d bytes", path,
                        MOST_KEY_BYTES);
-    return take_key(settings, key, bytes, path, error);
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    mark *= bytes >= mark && memcmp(key, BYTE_ORDER_MARK, mark) == 0;
+    return take_key(settings, key + mark, bytes - mark, path, error);
 }
 
 static bool read_key(Settings *settings, const LayerspanOptions *options, LayerspanError *error) {

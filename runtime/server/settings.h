@@ -5,6 +5,8 @@
 
 #include "runtime/include/layerspan.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 enum { MOST_BASE_BYTES = 200 };
 
 /* Its pointers are into the options. */

@@ -41,15 +41,15 @@ void tally_add(Tally *tally, const Route *route, unsigned status, double seconds
     pthread_mutex_unlock(&tally->mutex);
 }
 
-void tally_write_heading(FILE *out, const char *name, const char *type, const char *help) {
-    fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+void tally_write_heading(Buffer *out, const char *name, const char *type, const char *help) {
+    buffer_print(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
 static const char *label_at(size_t index) {
     return tally_label(index < route_count ? &routes[index] : NULL);
 }
 
-static void write_statuses(const Tally *tally, FILE *out) {
+static void write_statuses(const Tally *tally, Buffer *out) {
     const char *name = "layerspan_requests_total";
     tally_write_heading(out, name, "counter", "Requests by route and status.");
     uint64_t cancelled = 0;
@@ -57,15 +57,15 @@ static void write_statuses(const Tally *tally, FILE *out) {
         cancelled += tally->routes[r].by_status[STATUS_PEER_LEFT];
         for (int status = 0; status < STATUSES; status++)
             if (tally->routes[r].by_status[status])
-                fprintf(out, "%s{route=\"%s\",status=\"%d\"} %" PRIu64 "\n", name, label_at(r),
-                        status, tally->routes[r].by_status[status]);
+                buffer_print(out, "%s{route=\"%s\",status=\"%d\"} %" PRIu64 "\n", name, label_at(r),
+                             status, tally->routes[r].by_status[status]);
     }
     name = "layerspan_cancelled_requests_total";
     tally_write_heading(out, name, "counter", "Requests whose work was dropped as the peer left.");
-    fprintf(out, "%s %" PRIu64 "\n", name, cancelled);
+    buffer_print(out, "%s %" PRIu64 "\n", name, cancelled);
 }
 
-static void write_times(const Tally *tally, FILE *out) {
+static void write_times(const Tally *tally, Buffer *out) {
     const char *name = "layerspan_request_duration_seconds";
     tally_write_heading(out, name, "histogram", "From the request line to the finished reply.");
     for (size_t r = 0; r <= route_count; r++) {
@@ -73,16 +73,16 @@ static void write_times(const Tally *tally, FILE *out) {
         if (!own->count)
             continue;
         for (int b = 0; b < BUCKETS; b++)
-            fprintf(out, "%s_bucket{route=\"%s\",le=\"%g\"} %" PRIu64 "\n", name, label_at(r),
-                    bucket_seconds[b], own->within[b]);
-        fprintf(out, "%s_bucket{route=\"%s\",le=\"+Inf\"} %" PRIu64 "\n", name, label_at(r),
-                own->count);
-        fprintf(out, "%s_sum{route=\"%s\"} %.6f\n", name, label_at(r), own->seconds);
-        fprintf(out, "%s_count{route=\"%s\"} %" PRIu64 "\n", name, label_at(r), own->count);
+            buffer_print(out, "%s_bucket{route=\"%s\",le=\"%g\"} %" PRIu64 "\n", name, label_at(r),
+                         bucket_seconds[b], own->within[b]);
+        buffer_print(out, "%s_bucket{route=\"%s\",le=\"+Inf\"} %" PRIu64 "\n", name, label_at(r),
+                     own->count);
+        buffer_print(out, "%s_sum{route=\"%s\"} %.6f\n", name, label_at(r), own->seconds);
+        buffer_print(out, "%s_count{route=\"%s\"} %" PRIu64 "\n", name, label_at(r), own->count);
     }
 }
 
-void tally_write(Tally *tally, FILE *out) {
+void tally_write(Tally *tally, Buffer *out) {
     pthread_mutex_lock(&tally->mutex);
     write_statuses(tally, out);
     write_times(tally, out);

@@ -16,5 +16,5 @@ void tally_add(Tally *tally, const Route *route, unsigned status, double seconds
 const char *tally_label(const Route *route);
 
 /* In Prometheus's text format. */
-void tally_write(Tally *tally, FILE *out);
-void tally_write_heading(FILE *out, const char *name, const char *type, const char *help);
+void tally_write(Tally *tally, Buffer *out);
+void tally_write_heading(Buffer *out, const char *name, const char *type, const char *help);

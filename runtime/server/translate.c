@@ -1,5 +1,6 @@
 /* /translate, as nllb-serve has it. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,7 +127,7 @@ static void reply(Translation *translation) {
     for (size_t i = 0; i < json_array_size(translation->sources); i++)
         if (!collect(translation, i, texts, warnings))
             return;
-    double seconds = round((monotonic_seconds() - exchange->start_seconds) * 1e3) / 1e3;
+    double seconds = round((clock_seconds() - exchange->start_seconds) * 1e3) / 1e3;
     exchange_reply_json(exchange, 200,
                         json_pack("{sO ss? ss? sf ss sO sO ss? ss}", "source", translation->sources,
                                   "src_lang", translation->from, "tgt_lang", translation->to,

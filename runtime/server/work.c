@@ -1,6 +1,7 @@
 /* An exchange's client, and waiting for its jobs while watching the peer. */
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ LayerspanClient *exchange_create_client(Exchange *exchange, const LayerspanOptio
     News *news = &exchange->news;
     news->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (news->event < 0) {
-        exchange_fail(exchange, 429, "the server has no file descriptor left; try again soon");
+        exchange_fail(exchange, 503, "the server cannot take the request: %s", strerror(errno));
         return NULL;
     }
     LayerspanError error;
@@ -47,8 +48,7 @@ void work_end(Exchange *exchange) {
     close(exchange->news.event);
 }
 
-/* Sleeps until there is news, for as long as poll is told. False if the work is no longer wanted.
- */
+/* Sleeps until there is news, or the time is up. False if the work is no longer wanted. */
 static bool watch(Exchange *exchange, int timeout_ms) {
     struct pollfd watched[] = {{exchange->connection->socket, POLLRDHUP},
                                {exchange->server->giving_up, POLLIN},

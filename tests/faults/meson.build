@@ -12,6 +12,7 @@ fault_environment = {'LAYERSPAN': faulty_layerspan.full_path(),
 foreach name : [
   'hub',
   'inference',
+  'server',
 ]
   test('faults ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], suite: 'faults',
     depends: faulty_layerspan, env: fault_environment, timeout: 1800)

@@ -143,8 +143,9 @@ bool fuzz_accepts(const uint8_t *bytes, size_t size) {
     if (!is_asking)
         start_services();
     const char *text = (const char *)bytes, *request = memchr(text, '\n', size);
-    if (!request++ || size > MOST_REQUEST_BYTES)
+    if (!request || size > MOST_REQUEST_BYTES)
         return false;
+    request++;
     const Service *service = services_end - 1;
     while (service > services && *basename(service->settings[1]) != *text)
         service--;

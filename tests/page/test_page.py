@@ -341,6 +341,19 @@ class Deployed(PageTest):
             share = float(style.removeprefix("width: ").removesuffix("%;")) / 100
             self.assertAlmostEqual(share, stage["bytes"]["cache"] / stage["capacity_bytes"], 5)
 
+    def test_a_lost_replica_is_shown(self):
+        self.unlock()
+        self.assertEqual(self.browser.texts("#losses"), [""])
+        self.browser.script("""
+            const parse = Response.prototype.json;
+            Response.prototype.json = async function () {
+              const body = await parse.call(this);
+              if (body.replicas) body.replicas[0].live.failure = "the card is gone";
+              return body;
+            };""")
+        self.wait_for("#losses", "Replica 0 is lost, and the others carry on. The card is gone.")
+        self.assertEqual(set(self.browser.texts(".stage .load")), {"lost"})
+
     def test_the_load_follows_the_work(self):
         def busy():
             self.server.post("/mt/v1/translate", work, {"Authorization": f"Bearer {self.KEY}"})

@@ -84,7 +84,7 @@ class Configured(ServerTest):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         path = Path(folder.name) / "file"
-        path.write_text(text)
+        path.write_bytes(text.encode())
         return path
 
     def test_a_key_is_needed_for_all_but_health_and_the_page(self):
@@ -117,6 +117,7 @@ class Configured(ServerTest):
         config = self.file_with(f'server = {{ api_key = "{KEY}"; }};')
         for flags, variable in (
             (("--api-key-file", self.file_with(KEY + "\r\n")), "overridden"),
+            (("--api-key-file", self.file_with("\ufeff" + KEY)), "overridden"),
             (("-c", config), "overridden"),
             ((), KEY),
         ):

@@ -58,6 +58,17 @@ class Sizes(ServerTest):
                 peer.sendall(head(*headers, length=1 << 40))
                 self.assertEqual(peer.recv(12), b"HTTP/1.1 413")
 
+    def test_a_body_has_one_way_to_end(self):
+        chunks = b"%x\r\n%s\r\n0\r\n\r\n" % (len(SHORT_BODY), SHORT_BODY)
+        for start in (
+            head("Transfer-Encoding: chunked", length=len(chunks)),
+            head("Transfer-Encoding: gzip"),
+        ):
+            with self.server.socket() as peer:
+                peer.sendall(start + chunks)
+                reply = reply_on(peer)
+                self.assertEqual((reply.status, reply.headers["Connection"]), (400, "close"))
+
     def test_items(self):
         self.assertEqual(self.server.post("/translate", {"source": SOURCES[:3]}).status, 200)
         self.assert_error(

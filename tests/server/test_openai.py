@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from harness import FIXTURES, ServerTest, fixture_cases
+from harness import FIXTURES, PROGRAM, ServerTest, fixture_cases
 
 COMPLETIONS, CHAT = "/v1/completions", "/v1/chat/completions"
 LANGUAGES = {"src_lang": "eng_Latn", "tgt_lang": "fra_Latn"}
@@ -106,6 +107,18 @@ class Completions(OpenaiTest):
         self.assertEqual((reply["object"], reply["model"]), ("text_completion", "gpt2"))
         self.assert_results(self.ask(prompt=self.prompts), self.results)
 
+    def test_prompts_of_token_ids(self):
+        command = [PROGRAM, "tokenize", "-m", FIXTURES / "gpt2", *self.prompts]
+        prompts = [
+            list(map(int, ids.split())) for ids in subprocess.check_output(command).splitlines()
+        ]
+        self.assert_results(self.ask(prompt=prompts), self.results)
+        reply = self.ask(prompt=prompts[0])
+        self.assert_results(reply, self.results[:1])
+        self.assertEqual(reply["usage"]["prompt_tokens"], len(prompts[0]))
+        self.assert_refused({"prompt": [1], "echo": True}, "echo")
+        self.assert_refused({"prompt": [1] * 129}, "prompt", "context_length_exceeded")
+
     def test_decoding_settings(self):
         for name, settings in (
             ("cut_greedy", {"max_tokens": 11}),
@@ -185,7 +198,7 @@ class Completions(OpenaiTest):
 
     def test_bad_values_are_named(self):
         for key, values in {
-            "prompt": ([], 5, [1, 2], [[1, 2]], ["a", None], {}),
+            "prompt": ([], 5, [-1], [1, 1.5], [1, "a"], [[1 << 32]], [[]], ["a", None], {}),
             "max_tokens": (0, -1, 1.5, "5"),
             "temperature": (-1, 101, "hot", True),
             "top_p": (1.5,),
@@ -230,7 +243,10 @@ class Completions(OpenaiTest):
         self.assertEqual(reply.status, 200)
         error = json.loads(events(reply)[-1])["error"]
         self.assertRegex(error["message"], "not finite")
-        self.assertEqual(server.post(COMPLETIONS, body).json["error"], error)
+        whole = server.post(COMPLETIONS, body)
+        self.assertEqual(whole.json["error"], error)
+        counted = f'layerspan_requests_total{{route="{COMPLETIONS}",status="{whole.status}"}}'
+        self.assertEqual(server.metrics()[counted], 2)
 
 
 class EndlessAnswers(OpenaiTest):
@@ -364,6 +380,9 @@ class Translations(OpenaiTest):
         reply = self.ask(server, messages=[user(self.sources[0])], tgt_lang="fra_Latn")
         self.assert_results(reply, self.results[:1])
 
+    def test_token_ids_are_refused(self):
+        self.assert_refused({"prompt": [5, 6]} | LANGUAGES, "prompt", says="needs text")
+
     def test_missing_or_unknown_languages(self):
         self.assert_refused({"prompt": "a"}, "src_lang", says="--from")
         self.assert_refused({"messages": [user("a")], "src_lang": "eng_Latn"}, "tgt_lang")
@@ -397,6 +416,11 @@ class Models(OpenaiTest):
         missing = server.get("/v1/models/other")
         self.assertEqual((missing.status, missing.json["error"]["code"]), (404, "model_not_found"))
         self.assertNotIn(b"fixtures", listing.body + missing.body)
+
+    def test_a_folders_name_need_not_be_utf8(self):
+        folder = self.copy_fixture("gpt2")
+        server = self.start("-m", folder.rename(folder.with_name(os.fsdecode(b"mod\xe8le"))))
+        self.assertEqual(self.whole({"prompt": "a"}, server)["model"], "mod?le")
 
     def test_a_hub_id_keeps_its_slash(self):
         folder = self.copy_fixture("gpt2")

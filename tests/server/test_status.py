@@ -40,7 +40,7 @@ class Status(ServerTest):
             self.assertGreater(plan["live"].pop(name), 0)
         self.assertEqual(plan["live"], {"running_sentences": 0, "waiting_sentences": 0})
         (replica,) = plan["replicas"]
-        self.assertEqual(len(replica["stages"]), 2)
+        self.assertEqual((len(replica["stages"]), replica["live"]), (2, {"failure": None}))
         for stage in replica["stages"]:
             self.assertGreater(stage["live"].pop("busy_seconds"), 0)
             idle = {"used_cache_tokens": 0, "device_used_bytes": None}
@@ -65,6 +65,8 @@ class Status(ServerTest):
             "output_tokens_total": sum(len(result["tokens"]) for result in CASE["results"]),
             "cancelled_requests_total": 0,
             "queue_bytes": 0,
+            "replicas": 1,
+            "lost_replicas": 0,
         }
         self.assertEqual({name: metrics[f"layerspan_{name}"] for name in expected}, expected)
         for index, stage in enumerate(server.get("/plan").json["replicas"][0]["stages"]):

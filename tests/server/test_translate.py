@@ -185,6 +185,7 @@ class Translate(ServerTest):
             (b"source=\xe9", FORM, '"source" is not valid UTF-8'),
             (b"\xe9=a", FORM, "not valid UTF-8"),
             (b"source=a\0b", FORM, "NUL"),
+            (b"source%00other=a", FORM, "NUL"),
             (SHORT_BODY, {"Content-Type": "text/plain"}, "Content-Type"),
             (whole, {"Content-Type": "multipart/form-data"}, "malformed"),
             (whole.replace(b"name=", b"filename="), MULTIPART, "malformed"),
@@ -199,7 +200,8 @@ class Translate(ServerTest):
         reply = self.server.request("PUT", "/translate", SHORT)
         self.assert_error(reply, 405, "POST")
         self.assertEqual(reply.headers["Allow"], "GET, HEAD, POST, OPTIONS")
-        self.assert_error(self.server.get("/translate/more"), 404, "nothing")
+        for path in ("/translate/more", "/health%00", "/translate%00more?source=a"):
+            self.assert_error(self.server.get(path), 404, "nothing")
         reply = self.server.request("HEAD", "/translate?source=a")
         self.assertEqual((reply.status, reply.body), (200, b""))
 

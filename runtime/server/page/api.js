@@ -13,7 +13,8 @@ import { Setting } from "./setting.js";
  *            total_bytes: number, capacity_bytes: number,
  *            live: {busy_seconds: number, cache_tokens: number, used_cache_tokens: number,
  *                   device_used_bytes: number | null}}} Stage
- * @typedef {{model: Model, dtype: string, replicas: {stages: Stage[]}[],
+ * @typedef {{model: Model, dtype: string,
+ *            replicas: {stages: Stage[], live: {failure: string | null}}[],
  *            live: {uptime_seconds: number, host_bytes: number, running_sentences: number,
  *                   waiting_sentences: number, output_tokens: number}}} Plan
  */

@@ -1,4 +1,5 @@
 // The plan that is running, with each stage's memory and load.
+import { sentence } from "./api.js";
 import { find, instantiate, setText } from "./dom.js";
 import { count, layerRanges, percent, size, whole } from "./format.js";
 
@@ -52,6 +53,12 @@ export function showPlan(plan, earlier) {
   setText("#waiting", whole(plan.live.waiting_sentences));
   setText("#rate", seconds > 0 ? whole(tokens / seconds) : "–");
   setText("#host-memory", size(plan.live.host_bytes));
+  const losses = plan.replicas.flatMap(({ live }, r) =>
+    live.failure
+      ? [`Replica ${r} is lost, and the others carry on. ${sentence(live.failure)}`]
+      : [],
+  );
+  setText("#losses", losses.join(" "));
 
   // Rows are reused, so that their bars move and a reader keeps their place.
   const list = find("#stages");
@@ -67,7 +74,8 @@ export function showPlan(plan, earlier) {
       const before = earlier?.replicas[r]?.stages[s]?.live.busy_seconds ?? 0;
       // A step counts when it ends, so a long one can exceed the interval.
       const load = seconds > 0 ? Math.min((stage.live.busy_seconds - before) / seconds, 1) : 0;
-      setText(".load", seconds > 0 ? percent(load) : "–", row);
+      const shown = seconds > 0 ? percent(load) : "–";
+      setText(".load", replica.live.failure ? "lost" : shown, row);
       fillBar(row, "busy", load);
     }
   }
