@@ -1,271 +1,20 @@
 #include "runtime/train/playback.h"
 
-#include <sys/param.h>
+#include "runtime/train/head_loss.h"
 
-typedef struct {
-    const Visit *visit;
-    const TrainStageMemory *stage;
-    Device *device;
-    const TrainKernels *kernels;
-    const Description *model;
-    Dtype dtype;
-    MicroArrays arrays;
-    const PlacedTape *placed;
-    const Instruction *instruction;
-} Call;
-
-static char *stream_of(const Call *call, Side side) {
-    int before = side == SIDE_TARGET ? call->visit->batch->rows[SIDE_SOURCE] : 0;
-    return (char *)train_stage_copy(call->stage, call->stage->layout.mailbox, call->visit->lane) +
-           train_rows_bytes(DTYPE_F32, before, call->model->width);
-}
-
-static char *kept_at(const Call *call, size_t offset) {
-    return (char *)train_stage_copy(call->stage, call->stage->layout.kept, call->visit->kept_copy) +
-           offset;
-}
-
-static Rows rows_of(const Call *call, Operand operand) {
-    int index = call->instruction->operands[operand];
-    if (index == NO_VALUE)
-        return (Rows){0};
-    const Value *value = &call->placed->tape.values[index];
-    const TrainLayout *layout = &call->stage->layout;
-    size_t offset = call->placed->offsets[index];
-    char *data = value->home == HOME_STREAM ? stream_of(call, value->side)
-                 : value->home == HOME_WORK
-                     ? call->stage->base + layout->work.offset + offset
-                     : kept_at(call, value->home == HOME_KEPT ? offset : layout->encoded);
-    return (Rows){data, value->is_f32};
-}
-
-static void *data_of(const Call *call, Operand operand) {
-    return rows_of(call, operand).data;
-}
-
-static int row_count(const Call *call) {
-    return call->visit->batch->rows[call->instruction->side];
-}
-
-static const SideArrays *side_arrays(const Call *call) {
-    return &call->arrays.sides[call->instruction->side];
-}
-
-static Scratch scratch_of(const Call *call) {
-    Region region = call->stage->layout.scratch;
-    return (Scratch){train_stage_region(call->stage, region), region.bytes};
-}
-
-static float *gradient_of(const Call *call, int weight) {
-    return train_stage_slot(call->stage, weight, SLOT_GRADIENT);
-}
-
-static Dropout dropout_of(const Call *call) {
-    return (Dropout){call->visit->purpose.trains ? call->instruction->dropout : 0,
-                     call->instruction->site, side_arrays(call)->keys};
-}
-
-static GatherOp gather_op(const Call *call) {
-    const Instruction *instruction = call->instruction;
-    return (GatherOp){row_count(call),
-                      train_stage_matrix(call->stage, instruction->weight),
-                      instruction->by_position ? side_arrays(call)->positions
-                                               : side_arrays(call)->tokens,
-                      instruction->scale,
-                      instruction->accumulates,
-                      data_of(call, OPERAND_OUTPUT)};
+static bool run_product(const Call *call, ProductKind kind, Error *error) {
+    return call->kernels->product(call->device, (ProductOp[]){call_product(call, kind)}, error);
 }
 
 static bool run_gather_gradient(const Call *call, Error *error) {
-    const Instruction *instruction = call->instruction;
-    GatherOp forward = gather_op(call);
-    GatherGradientOp op = {
-        instruction->by_position ? forward.rows
-                                 : call->visit->batch->ordered_tokens[instruction->side],
-        instruction->by_position ? side_arrays(call)->position_order
-                                 : side_arrays(call)->token_order,
-        forward.index,
-        forward.scale,
-        data_of(call, OPERAND_OUTPUT_GRADIENT),
-        train_stage_slot_matrix(call->stage, instruction->weight, SLOT_GRADIENT)};
+    GatherGradientOp op = call_gather_gradient(call);
     return !op.count || call->kernels->gather_gradient(call->device, &op, error);
-}
-
-static NormOp norm_op(const Call *call) {
-    Rows output = rows_of(call, OPERAND_OUTPUT);
-    return (NormOp){row_count(call),
-                    call->model->width,
-                    {train_stage_weight(call->stage, call->instruction->weight),
-                     train_stage_weight(call->stage, call->instruction->bias),
-                     call->model->norm_epsilon},
-                    data_of(call, OPERAND_INPUT),
-                    output.data,
-                    output.is_f32 ? DTYPE_F32 : call->dtype};
-}
-
-static NormGradientOp norm_gradient_op(const Call *call) {
-    NormOp forward = norm_op(call);
-    return (NormGradientOp){.dtype = call->dtype,
-                            .rows = forward.rows,
-                            .width = forward.width,
-                            .norm = forward.norm,
-                            .input = forward.input,
-                            .output_gradient = rows_of(call, OPERAND_OUTPUT_GRADIENT),
-                            .input_gradient = data_of(call, OPERAND_INPUT_GRADIENT),
-                            .accumulates = call->instruction->accumulates,
-                            .gain_gradient = gradient_of(call, call->instruction->weight),
-                            .bias_gradient = gradient_of(call, call->instruction->bias),
-                            .scratch = scratch_of(call)};
-}
-
-static LinearOp linear_op(const Call *call) {
-    Rows input = rows_of(call, OPERAND_INPUT), output = rows_of(call, OPERAND_OUTPUT);
-    return (LinearOp){.rows = row_count(call),
-                      .weight = train_stage_matrix(call->stage, call->instruction->weight),
-                      .input = input.data,
-                      .input_is_f32 = input.is_f32,
-                      .bias = train_stage_weight(call->stage, call->instruction->bias),
-                      .residual = data_of(call, OPERAND_OTHER),
-                      .output = output.data,
-                      .output_is_f32 = output.is_f32,
-                      .scratch = scratch_of(call)};
-}
-
-static ProductOp product_op(const Call *call, ProductKind kind) {
-    const TrainStageMemory *stage = call->stage;
-    const Instruction *instruction = call->instruction;
-    bool of_weights = kind == PRODUCT_WEIGHT_GRADIENT;
-    ProductOp op = shape_product(stage->trainee, &stage->share->target, &call->placed->tape,
-                                 instruction, kind, row_count(call));
-    op.matrix.data = of_weights ? gradient_of(call, instruction->weight)
-                                : train_stage_weight(stage, instruction->weight);
-    op.inputs.data =
-        data_of(call, kind == PRODUCT_INPUT_GRADIENT ? OPERAND_INPUT_GRADIENT : OPERAND_INPUT);
-    op.outputs = data_of(call, kind == PRODUCT_OUTPUT ? OPERAND_OUTPUT : OPERAND_OUTPUT_GRADIENT);
-    op.bias_gradient = of_weights ? gradient_of(call, instruction->bias) : NULL;
-    op.scratch = scratch_of(call);
-    return op;
-}
-
-static bool run_product(const Call *call, ProductKind kind, Error *error) {
-    return call->kernels->product(call->device, (ProductOp[]){product_op(call, kind)}, error);
-}
-
-static BlendOp blend_op(const Call *call, Operand output) {
-    const Instruction *instruction = call->instruction;
-    const Op *op = instruction->op;
-    BlendOp blend = {.dtype = call->dtype,
-                     .rows = row_count(call),
-                     .columns = call->placed->tape.values[instruction->operands[output]].columns,
-                     .input = rows_of(call, OPERAND_INPUT),
-                     .output = rows_of(call, OPERAND_OUTPUT),
-                     .activation = op ? op->activation : ACTIVATION_NONE,
-                     .gated = op && op->gated,
-                     .dropout = dropout_of(call),
-                     .scale = instruction->scale,
-                     .residual = data_of(call, OPERAND_OTHER)};
-    if (op && op->position_table != NO_WEIGHT)
-        blend.rope = program_rope(call->stage->trainee->program, op, side_arrays(call)->positions,
-                                  train_stage_weight(call->stage, op->position_table));
-    return blend;
-}
-
-static BlendGradientOp blend_gradient_op(const Call *call) {
-    return (BlendGradientOp){blend_op(call, OPERAND_OUTPUT_GRADIENT),
-                             rows_of(call, OPERAND_OUTPUT_GRADIENT),
-                             rows_of(call, OPERAND_INPUT_GRADIENT), call->instruction->accumulates};
-}
-
-typedef struct {
-    char *queries, *keys, *values;
-} Projections;
-
-/* Keys follow the queries in a row, unless they have rows of their own. Values follow the keys. */
-static Projections projections_of(const Call *call, Operand own, Operand other) {
-    const Op *op = call->instruction->op;
-    size_t item_bytes = dtype_bytes(call->dtype);
-    char *queries = data_of(call, own), *keys = data_of(call, other);
-    keys = keys ? keys : queries + op->columns * item_bytes;
-    return (Projections){queries, keys, keys + shape_slot_columns(op->shape) / 2 * item_bytes};
-}
-
-static SequenceAttentionOp attention_op(const Call *call) {
-    const TrainStageMemory *stage = call->stage;
-    const Instruction *instruction = call->instruction;
-    SequenceAttentionOp op =
-        shape_attention(stage->trainee, &stage->share->target, instruction, call->visit->batch);
-    Projections inputs = projections_of(call, OPERAND_INPUT, OPERAND_OTHER);
-    op.distance_bias = train_stage_weight(stage, instruction->weight);
-    op.queries = inputs.queries;
-    op.keys = inputs.keys;
-    op.values = inputs.values;
-    op.sequences = instruction->op->kind == OP_CROSS_ATTENTION ? call->arrays.cross_sequences
-                                                               : side_arrays(call)->sequences;
-    op.dropout = dropout_of(call);
-    op.output = data_of(call, OPERAND_OUTPUT);
-    op.log_sums = data_of(call, OPERAND_LOG_SUMS);
-    op.scratch = scratch_of(call);
-    return op;
-}
-
-static AttentionGradientOp attention_gradient_op(const Call *call) {
-    Projections to = projections_of(call, OPERAND_INPUT_GRADIENT, OPERAND_OTHER_GRADIENT);
-    return (AttentionGradientOp){attention_op(call), data_of(call, OPERAND_OUTPUT_GRADIENT),
-                                 to.queries,         to.keys,
-                                 to.values,          gradient_of(call, call->instruction->weight)};
-}
-
-static size_t chunk_offset(const Call *call, int first) {
-    return (size_t)first * call->model->width * dtype_bytes(call->dtype);
-}
-
-static bool run_head_product(const Call *call, ProductKind kind, int first, const LossOp *loss,
-                             Error *error) {
-    ProductOp op = product_op(call, kind);
-    op.rows = loss->rows;
-    op.inputs.data = (char *)op.inputs.data + chunk_offset(call, first);
-    op.outputs = loss->gradient;
-    return !op.matrix.data || call->kernels->product(call->device, &op, error);
-}
-
-static bool run_loss_chunk(const Call *call, int first, Error *error) {
-    const TrainStageMemory *stage = call->stage;
-    const Purpose *purpose = &call->visit->purpose;
-    LinearOp head = linear_op(call);
-    head.rows = MIN(head.rows - first, stage->limits->loss_rows);
-    head.input = (const char *)head.input + chunk_offset(call, first);
-    head.output = train_stage_region(stage, stage->layout.logits);
-    head.output_is_f32 = true;
-    LossOp loss = {.dtype = call->dtype,
-                   .rows = head.rows,
-                   .vocabulary = call->model->vocabulary,
-                   .logits = head.output,
-                   .stride = head.weight.outputs,
-                   .targets = call->arrays.targets + first,
-                   .smoothing = purpose->smoothing,
-                   .losses = (RowLoss *)train_stage_region(stage, stage->layout.losses) + first,
-                   .gradient = purpose->trains
-                                   ? train_stage_region(stage, stage->layout.logit_gradients)
-                                   : NULL,
-                   .scale = purpose->gradient_scale};
-    return call->device->backend->linear(call->device, &head, error) &&
-           call->kernels->loss(call->device, &loss, error) &&
-           (!loss.gradient ||
-            (run_head_product(call, PRODUCT_INPUT_GRADIENT, first, &loss, error) &&
-             run_head_product(call, PRODUCT_WEIGHT_GRADIENT, first, &loss, error)));
-}
-
-static bool run_loss(const Call *call, Error *error) {
-    for (int first = 0; first < row_count(call); first += call->stage->limits->loss_rows)
-        if (!run_loss_chunk(call, first, error))
-            return false;
-    return true;
 }
 
 /* From here on the source's rows collect the gradient of the encoder's output. */
 static bool clear_source_stream(const Call *call, Error *error) {
-    char *source = stream_of(call, SIDE_SOURCE);
-    size_t bytes = stream_of(call, SIDE_TARGET) - source;
+    char *source = call_stream(call, SIDE_SOURCE);
+    size_t bytes = call_stream(call, SIDE_TARGET) - source;
     return !bytes || call->kernels->clear(call->device, source, bytes, error);
 }
 
@@ -274,49 +23,37 @@ static bool run_instruction(const Call *call, Error *error) {
     const TrainKernels *kernels = call->kernels;
     switch (call->instruction->kind) {
     case DO_GATHER:
-        return kernels->gather(device, (GatherOp[]){gather_op(call)}, error);
+        return kernels->gather(device, (GatherOp[]){call_gather(call)}, error);
     case DO_NORM:
-        return device->backend->norm(device, (NormOp[]){norm_op(call)}, error);
+        return device->backend->norm(device, (NormOp[]){call_norm(call)}, error);
     case DO_LINEAR:
-        return device->backend->linear(device, (LinearOp[]){linear_op(call)}, error);
+        return device->backend->linear(device, (LinearOp[]){call_linear(call)}, error);
     case DO_ADAPT:
         return run_product(call, PRODUCT_OUTPUT, error);
     case DO_BLEND:
-        return kernels->blend(device, (BlendOp[]){blend_op(call, OPERAND_OUTPUT)}, error);
+        return kernels->blend(device, (BlendOp[]){call_blend(call, OPERAND_OUTPUT)}, error);
     case DO_ATTEND:
-        return kernels->attention(device, (SequenceAttentionOp[]){attention_op(call)}, error);
+        return kernels->attention(device, (SequenceAttentionOp[]){call_attention(call)}, error);
     case DO_LOSS:
-        return call->visit->purpose.trains || run_loss(call, error);
+        return call->visit->purpose.trains || head_loss_run(call, error);
     case DO_GATHER_GRADIENT:
         return run_gather_gradient(call, error);
     case DO_NORM_GRADIENT:
-        return kernels->norm_gradient(device, (NormGradientOp[]){norm_gradient_op(call)}, error);
+        return kernels->norm_gradient(device, (NormGradientOp[]){call_norm_gradient(call)}, error);
     case DO_INPUT_GRADIENT:
         return run_product(call, PRODUCT_INPUT_GRADIENT, error);
     case DO_WEIGHT_GRADIENT:
         return run_product(call, PRODUCT_WEIGHT_GRADIENT, error);
     case DO_BLEND_GRADIENT:
-        return kernels->blend_gradient(device, (BlendGradientOp[]){blend_gradient_op(call)}, error);
+        return kernels->blend_gradient(device, (BlendGradientOp[]){call_blend_gradient(call)},
+                                       error);
     case DO_ATTEND_GRADIENT:
         return kernels->attention_gradient(
-            device, (AttentionGradientOp[]){attention_gradient_op(call)}, error);
+            device, (AttentionGradientOp[]){call_attention_gradient(call)}, error);
     case DO_LOSS_GRADIENT:
         break;
     }
-    return clear_source_stream(call, error) && run_loss(call, error);
-}
-
-static Call call_for(const Visit *visit, int layer) {
-    const TrainStageMemory *stage = visit->stage;
-    void *message = train_stage_copy(stage, stage->layout.message, visit->lane);
-    return (Call){.visit = visit,
-                  .stage = stage,
-                  .device = stage->device,
-                  .kernels = stage->device->backend->train,
-                  .model = &stage->trainee->program->description,
-                  .dtype = train_rows_dtype(&stage->share->target),
-                  .arrays = micro_batch_arrays(stage->limits, message),
-                  .placed = train_stage_tape(stage, layer)};
+    return clear_source_stream(call, error) && head_loss_run(call, error);
 }
 
 static bool play(Call *call, int first, int end, Error *error) {
@@ -329,14 +66,7 @@ static bool play(Call *call, int first, int end, Error *error) {
 }
 
 static bool keep_encoded(const Call *call, Error *error) {
-    BlendOp copy = {
-        .dtype = call->dtype,
-        .rows = call->visit->batch->rows[SIDE_SOURCE],
-        .columns = call->model->width,
-        .input = {stream_of(call, SIDE_SOURCE), true},
-        .output = {kept_at(call, call->stage->layout.encoded), call->dtype == DTYPE_F32},
-        .scale = 1};
-    return call->kernels->blend(call->device, &copy, error);
+    return call->kernels->blend(call->device, (BlendOp[]){call_keep_encoded(call)}, error);
 }
 
 bool playback_forward(const Visit *visit, int layer, Error *error) {
