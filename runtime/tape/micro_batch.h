@@ -26,6 +26,7 @@ typedef struct {
     int32_t examples;
     int32_t rows[SIDES], longest[SIDES];
     int32_t ordered_tokens[SIDES];
+    int32_t is_new_shape; /* boolean: its replica has yet to rehearse so many rows */
 } MicroBatch;
 
 /* Each has an entry for every row of the side, but `sequences` has one for every example. */

@@ -212,16 +212,6 @@ bool journeys_sum(Workshop *shop, int worker, Error *error) {
     return true;
 }
 
-static bool is_new_shape(const TrainStageMemory *stage, const MicroBatch *batch) {
-    bool is_new = false;
-    for (Side side = 0; side < SIDES; side++) {
-        bool *seen = &stage->rehearsed[side][howmany(batch->rows[side], TRAIN_SHAPE_ROWS)];
-        is_new |= !*seen;
-        *seen = true;
-    }
-    return is_new;
-}
-
 /* One layer of each stack, and the head, have all the shapes. */
 static bool rehearse(const Visit *visit, Error *error) {
     const TrainStageMemory *stage = visit->stage;
@@ -244,7 +234,7 @@ bool journeys_rehearse(Workshop *shop, int index, Error *error) {
     for (int item = 0; !stage->device->threads && item < shop->order.round.counts[replica];
          item++) {
         Visit visit = {stage, workshop_message(shop, replica, item), .purpose.trains = true};
-        if (is_new_shape(stage, visit.batch) && !rehearse(&visit, error))
+        if (visit.batch->is_new_shape && !rehearse(&visit, error))
             return false;
     }
     return true;

@@ -4,29 +4,21 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Of the first `bytes` of a block's gradients. */
-static bool add_squares(const TrainStageMemory *stage, Block block, size_t bytes, const float *mask,
-                        float scale, Error *error) {
-    SquaresOp op = {bytes / sizeof(float),
-                    train_stage_region(stage, stage->layout.blocks[block][SLOT_GRADIENT]), mask,
-                    scale, train_stage_region(stage, stage->layout.squares)};
-    return stage->device->backend->train->squares(stage->device, &op, error);
-}
-
 bool optimizer_measure(const TrainStageMemory *stage, float scale, Squares *squares, Error *error) {
     Device *device = stage->device;
     const TrainLayout *layout = &stage->layout;
-    const float *mask = train_stage_region(stage, layout->mask);
+    Region matrices = layout->blocks[BLOCK_MATRICES][SLOT_GRADIENT], mask = layout->mask;
+    Region regions[MEASURED_REGIONS] = {{matrices.offset, mask.bytes},
+                                        {matrices.offset + mask.bytes, matrices.bytes - mask.bytes},
+                                        layout->blocks[BLOCK_VECTORS][SLOT_GRADIENT]};
     *squares = (Squares){0};
-    /* This pass only applies the mask. */
-    if (mask && !add_squares(stage, BLOCK_MATRICES, layout->mask.bytes, mask, scale, error))
-        return false;
-    for (int block = 0; block < MEASURED_BLOCKS; block++) {
-        size_t bytes = layout->blocks[block][SLOT_GRADIENT].bytes;
-        if (bytes && !(add_squares(stage, block, bytes, NULL, scale, error) &&
-                       device->backend->download(device, squares->parts[block],
-                                                 train_stage_region(stage, layout->squares),
-                                                 sizeof squares->parts[block], error)))
+    for (int i = 0; i < MEASURED_REGIONS; i++) {
+        SquaresOp op = {regions[i].bytes / sizeof(float), train_stage_region(stage, regions[i]),
+                        i == 0 ? train_stage_region(stage, mask) : NULL, scale,
+                        train_stage_region(stage, layout->squares)};
+        if (op.count && !(device->backend->train->squares(device, &op, error) &&
+                          device->backend->download(device, squares->parts[i], op.parts,
+                                                    sizeof squares->parts[i], error)))
             return false;
     }
     return true;

@@ -3,14 +3,16 @@
 
 #include "runtime/train/train_stage.h"
 
-/* Tables of distances are left to whoever adds up their copies. */
-enum { MEASURED_BLOCKS = BLOCK_DISTANCES };
+/* The matrices with a mask, the other matrices, and the vectors. Tables of distances are left to
+ * whoever adds up their copies. */
+enum { MEASURED_REGIONS = 3 };
 
 typedef struct {
-    float parts[MEASURED_BLOCKS][SQUARE_PARTS];
+    float parts[MEASURED_REGIONS][SQUARE_PARTS];
 } Squares;
 
-/* Of the gradients times `scale`. `squares` is filled once the device has finished. */
+/* Applies the mask. `squares` gets those of the gradients times `scale`, once the device has
+ * finished. */
 bool optimizer_measure(const TrainStageMemory *stage, float scale, Squares *squares, Error *error);
 
 /* Both leave the gradients zero. */

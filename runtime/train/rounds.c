@@ -1,5 +1,7 @@
 #include "runtime/train/rounds.h"
 
+#include <sys/param.h>
+
 #include "base/memory.h"
 #include "runtime/train/dealer.h"
 
@@ -53,6 +55,22 @@ static int deal(Rounds *rounds, int replica) {
     return item;
 }
 
+/* Whether any of the replica's micro-batches has a shape that is new to it. */
+static bool mark_new_shapes(const Workshop *shop, int replica, int count) {
+    bool any = false;
+    for (int item = 0; item < count; item++) {
+        MicroBatch *batch = workshop_message(shop, replica, item);
+        for (Side side = 0; side < SIDES; side++) {
+            bool *seen = &shop->rehearsed[(replica * SIDES + side) * workshop_shapes(shop) +
+                                          howmany(batch->rows[side], TRAIN_SHAPE_ROWS)];
+            batch->is_new_shape |= !*seen;
+            *seen = true;
+        }
+        any |= batch->is_new_shape;
+    }
+    return any;
+}
+
 static void score(Rounds *rounds, int replica, int item, ExampleScore *scores) {
     const RowLoss *row = workshop_losses(rounds->shop, replica, item);
     int *index = &rounds->scored[replica];
@@ -70,12 +88,14 @@ static bool run_round(Rounds *rounds, Purpose purpose, ExampleScore *scores, boo
     Workshop *shop = rounds->shop;
     int replicas = shop->plan->replica_count;
     Order order = {ORDER_REHEARSE, .round.purpose = purpose};
+    bool rehearses = false;
     *more = false;
     for (int replica = 0; replica < replicas; replica++) {
         order.round.counts[replica] = deal(rounds, replica);
+        rehearses |= mark_new_shapes(shop, replica, order.round.counts[replica]);
         *more |= rounds->dealers[replica].left_examples > 0;
     }
-    if (workshop_uses_nccl(shop) && !workshop_carry_out(shop, &order, error))
+    if (rehearses && workshop_uses_nccl(shop) && !workshop_carry_out(shop, &order, error))
         return false;
     order.kind = ORDER_ROUND;
     if (!workshop_carry_out(shop, &order, error))

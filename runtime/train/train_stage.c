@@ -65,11 +65,7 @@ bool train_stage_open(TrainStageMemory *stage, Device *device, const Trainee *tr
         .places = memory_alloc(trainee->program->weight_count, sizeof(WeightPlace), error),
         .tapes =
             memory_alloc(share->layers.end - share->layers.first + 1, sizeof(PlacedTape), error)};
-    for (Side side = 0; side < SIDES; side++)
-        stage->rehearsed[side] =
-            memory_alloc(plan->limits.rows[side] / TRAIN_SHAPE_ROWS + 2, sizeof(bool), error);
-    if (!stage->places || !stage->tapes || !stage->rehearsed[SIDE_SOURCE] ||
-        !stage->rehearsed[SIDE_TARGET])
+    if (!stage->places || !stage->tapes)
         return false;
     stage->layout = train_layout_stage(trainee, &plan->limits, share, stage->places);
     place_tapes(stage);
@@ -82,8 +78,6 @@ void train_stage_close(TrainStageMemory *stage) {
     close_host_optimizer(&stage->host, stage->device);
     if (stage->base)
         stage->device->backend->release(stage->device, stage->base, stage->layout.total_bytes);
-    for (Side side = 0; side < SIDES; side++)
-        free(stage->rehearsed[side]);
     free(stage->places);
     free(stage->tapes);
     *stage = (TrainStageMemory){0};

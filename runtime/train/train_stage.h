@@ -27,7 +27,6 @@ typedef struct {
     WeightPlace *places; /* by weight */
     PlacedTape *tapes;   /* by layer from the share's first, and then the embedding's */
     HostOptimizer host;
-    bool *rehearsed[SIDES]; /* by rows over TRAIN_SHAPE_ROWS */
 } TrainStageMemory;
 
 /* Allocates, and zeroes the optimiser's blocks. Closing is due even if this fails. */

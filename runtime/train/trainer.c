@@ -83,9 +83,9 @@ static bool measure_gradients(Workshop *shop, float scale, double *norm, Error *
         return false;
     squares /= (double)scale * scale;
     for (int s = 0; s < shop->plan->depth; s++)
-        for (int block = 0; block < MEASURED_BLOCKS; block++)
+        for (int region = 0; region < MEASURED_REGIONS; region++)
             for (int part = 0; part < SQUARE_PARTS; part++)
-                squares += shop->exchange.squares[s].parts[block][part];
+                squares += shop->exchange.squares[s].parts[region][part];
     *norm = sqrt(squares);
     return true;
 }

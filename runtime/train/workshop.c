@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/memory.h"
 #include "runtime/ranks/pulse.h"
 #include "runtime/train/courier.h"
 #include "runtime/train/journeys.h"
@@ -50,6 +51,7 @@ void workshop_close(Workshop *shop) {
     }
     fabric_close(&shop->fabric);
     free(shop->own_values);
+    free(shop->rehearsed);
 }
 
 bool workshop_finish(Workshop *shop, int worker, Error *error) {
@@ -188,7 +190,10 @@ bool workshop_load(Workshop *shop, const TrainPlan *plan, const WeightSource *we
     shop->plan = plan;
     shop->weights = weights;
     shop->order = (Order){ORDER_LOAD, .seed = seed};
-    if (!courier_deliver(shop, error) || !open_exchange(shop, error) || !start_crew(shop, error))
+    shop->rehearsed =
+        memory_alloc((size_t)plan->replica_count * SIDES, workshop_shapes(shop), error);
+    if (!shop->rehearsed || !courier_deliver(shop, error) || !open_exchange(shop, error) ||
+        !start_crew(shop, error))
         return false;
     size_t total_bytes = 0;
     for (int s = 0; s < stage_count(plan); s++)

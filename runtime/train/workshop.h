@@ -54,6 +54,7 @@ typedef struct {
     Exchange exchange;
     float *own_values; /* a follower's Exchange.values */
     size_t own_value_bytes;
+    bool *rehearsed; /* [replica][side][workshop_shapes] */
     LoadProgress progress;
     /* For the watch on links: workers that wait for no transfer, and how often that changed. */
     atomic_int busy_workers;
@@ -82,6 +83,12 @@ static inline RowLoss *workshop_losses(const Workshop *shop, int replica, int it
     const TrainLimits *limits = &shop->plan->limits;
     return shop->exchange.losses +
            ((size_t)replica * limits->round + item) * limits->rows[SIDE_TARGET];
+}
+
+/* Numbers of rows count as one shape if they round up to the same multiple of TRAIN_SHAPE_ROWS. */
+static inline size_t workshop_shapes(const Workshop *shop) {
+    const int *rows = shop->plan->limits.rows;
+    return (rows[SIDE_SOURCE] + rows[SIDE_TARGET]) / TRAIN_SHAPE_ROWS + 2;
 }
 
 /* The rest is for the workers' own threads. */
