@@ -42,22 +42,33 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
 }
 
 /* The run's own folder and its validation data may well lie among its training data. */
-static bool is_other_option(const Intake *intake, const struct stat *file) {
-    const char *names[] = {"output", "validation", "target-validation"};
-    for (int i = 0; i < (intake->use == LAYERSPAN_DATA_TRAINING ? 3 : 1); i++) {
-        const char *path = layerspan_options_get(intake->options, names[i]);
-        struct stat other;
-        if (path && !stat(path, &other) && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
+static const char *const other_options[] = {"output", "validation", "target-validation"};
+enum { OTHERS = sizeof other_options / sizeof *other_options };
+
+/* Standard input, and an option without a value, leave `file` zeroed. */
+static int look_at(const char *path, struct stat *file) {
+    *file = (struct stat){0};
+    return path && strcmp(path, "-") != 0 && stat(path, file)
+               ? console_say(LAYERSPAN_FAILED, "cannot read %s: %m", path)
+               : 0;
+}
+
+static bool is_among(const struct stat *file, const struct stat others[OTHERS]) {
+    for (int i = 0; i < OTHERS; i++)
+        if (others[i].st_mode && others[i].st_dev == file->st_dev &&
+            others[i].st_ino == file->st_ino)
             return true;
-    }
     return false;
 }
 
 static int read_folder(Intake *intake, const char *path) {
+    struct stat others[OTHERS] = {0};
+    for (int i = 0; i < (intake->use == LAYERSPAN_DATA_TRAINING ? OTHERS : 1); i++)
+        if (look_at(layerspan_options_get(intake->options, other_options[i]), &others[i]))
+            return LAYERSPAN_FAILED;
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     if (!walk)
-        return console_say(LAYERSPAN_INVALID, "cannot read %s: %m", path);
+        return console_say(LAYERSPAN_FAILED, "cannot read %s: %m", path);
     int status = 0;
     for (FTSENT *entry; !status && (entry = fts_read(walk));) {
         int kind = entry->fts_info;
@@ -66,7 +77,7 @@ static int read_folder(Intake *intake, const char *path) {
             (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS || kind == FTS_SLNONE))
             status = console_say(LAYERSPAN_INVALID, "cannot read %s: %s", entry->fts_path,
                                  strerror(entry->fts_errno ? entry->fts_errno : ENOENT));
-        else if (is_hidden || (entry->fts_level && is_other_option(intake, entry->fts_statp)))
+        else if (is_hidden || (entry->fts_level && is_among(entry->fts_statp, others)))
             fts_set(walk, entry, FTS_SKIP);
         else if (kind == FTS_F)
             status = train_file_read(intake, entry->fts_path);
@@ -85,8 +96,9 @@ static int read_use(Intake *intake) {
         return 0;
     if (targets)
         return train_file_read_aligned(intake, path, targets);
-    bool is_folder = !stat(path, &file) && S_ISDIR(file.st_mode);
-    return is_folder ? read_folder(intake, path) : train_file_read(intake, path);
+    if (look_at(path, &file))
+        return LAYERSPAN_FAILED;
+    return S_ISDIR(file.st_mode) ? read_folder(intake, path) : train_file_read(intake, path);
 }
 
 static const char *plural(size_t count) {

@@ -41,9 +41,23 @@ static int choose_format(const Intake *intake, const char *path, Format *format)
     return 0;
 }
 
+/* Whether it opens with {" or [{" and closes with a bracket, whatever the spaces. */
+static bool looks_like_json(LayerspanText line) {
+    char start[4] = "", last = 0;
+    for (size_t i = 0, kept = 0; i < line.bytes; i++) {
+        if (line.data[i] == ' ' || line.data[i] == '\t')
+            continue;
+        last = line.data[i];
+        if (kept + 1 < sizeof start)
+            start[kept++] = last;
+    }
+    return (strncmp(start, "{\"", 2) == 0 && last == '}') ||
+           (strcmp(start, "[{\"") == 0 && last == ']');
+}
+
 /* By the first line that is not blank. */
 static Format guess_format(const Fields *fields, LayerspanText line) {
-    if (line.bytes > 1 && memcmp(line.data, "{\"", 2) == 0 && line.data[line.bytes - 1] == '}')
+    if (looks_like_json(line))
         return FORMAT_JSONL;
     if (!fields->has_encoder && !fields->names[SOURCE] && !fields->names[TARGET])
         return FORMAT_TEXT;
@@ -154,7 +168,8 @@ int train_file_read(Intake *intake, const char *path) {
         status =
             input_open_lines(&file.input, path, layerspan_options_get(intake->options, "encoding"));
     while (!status) {
-        file.input.raw = file.format == FORMAT_TEXT; /* where a lone CR misaligns nothing */
+        /* In text a lone CR misaligns nothing, but in the first line it may be how lines end. */
+        file.input.raw = file.format == FORMAT_TEXT && file.input.place.taken;
         if (next_line(&file.input, &line) != INPUT_TEXT)
             break;
         status = take_line(intake, &file, &line);

@@ -60,10 +60,15 @@ bool record_of_json(const Fields *fields, LayerspanText line, JsonText *json, Re
     const char *names[FIELDS];
     const json_t *source = find_field(fields, SOURCE, json->value, &names[SOURCE]);
     const json_t *target = find_field(fields, TARGET, json->value, &names[TARGET]);
+    /* Beside a "text", corpora have a "source" that says where it comes from. */
+    const json_t *text = find_path(json->value, "text");
+    if (!fields->has_encoder && text && (named ? target == text : !target) &&
+        names[SOURCE] == usual_field_names[SOURCE][0])
+        source = NULL;
     if (!fields->has_encoder && !source && !fields->names[SOURCE] && (named || !target)) {
         record->is_document = true;
         if (!named)
-            target = json_is_string(json->value) ? json->value : find_path(json->value, "text");
+            target = json_is_string(json->value) ? json->value : text;
         return take_string(target, named ? names[TARGET] : "text", TARGET, &record->example.target,
                            error);
     }

@@ -141,6 +141,9 @@ bool table_record(Table *table, LayerspanText line, Record *record, LayerspanErr
     }
     return width == table->width ||
            console_fill_error(error, LAYERSPAN_INVALID,
-                              "it has %zu column%s, but the first line has %zu", width,
-                              width == 1 ? "" : "s", table->width);
+                              "it has %zu column%s, but the first line has %zu%s", width,
+                              width == 1 ? "" : "s", table->width,
+                              width < table->width && memchr(line.data, '"', line.bytes)
+                                  ? "; for cells that span lines, use JSON Lines"
+                                  : "");
 }

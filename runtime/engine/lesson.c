@@ -87,7 +87,7 @@ static bool encode_labels(Lesson *lesson, LayerspanText text, bool plain, Error 
     if (!token_list_push(tokens, lesson->generation->start_token, error) ||
         !tokenizer_encode_input(lesson->codec->tokenizer, &input, tokens, error))
         return false;
-    if (forced == UNSET || tokens->ids[1] == forced)
+    if (forced == UNSET || tokens->count < 2 || tokens->ids[1] == forced)
         return true;
     /* Every output will open with it, even where the tokenizer puts it last or nowhere. */
     if (tokens->ids[tokens->count - 1] != input.language && !token_list_push(tokens, 0, error))

@@ -116,6 +116,7 @@ class Pairs(TuningTest):
             ("a.txt", "dolu sadu\n", [], "line 1: it has no tab"),
             ("a.tsv", "a\tb\tc\n", [], '3 columns is "source"; --source-field'),
             ("a.tsv", "a\tb\nc\n", [], "line 2: it has 1 column,"),
+            ("a.tsv", 'a\t"b\nc"\n', [], "line 2: .*cells that span lines"),
             ("a.tsv", "source\ttarget\n", [], "nothing to learn"),
             ("a.json", '[\n{"source": "a", "target": "b"}\n]', [], "JSON array"),
             ("a.csv", "a,b\n", [], "save it as"),
@@ -150,6 +151,18 @@ class Text(TuningTest):
         self.assertEqual(self.read("texts", "--validation=texts/held.txt"), expected)
         self.write("b.jsonl", json_lines({"body": text} for text in parts))
         self.assertEqual(self.read("b.jsonl", "--target-field=body"), expected)
+        corpus = json_lines({"text": text, "source": "wiki"} for text in parts)
+        self.write("c", corpus.replace('{"', '{ "').replace("}\n", "} \n"))
+        self.assertEqual(self.read("c"), expected)
+        self.assertEqual(self.read("c", "--target-field=text"), expected)
+
+    def test_what_is_not_lines_of_text_is_refused(self):
+        self.assert_stopped(
+            *WRITER, "--data", self.write("a.txt", "a\rb\r"), says="carriage return"
+        )
+        self.assert_stopped(
+            *WRITER, "--data", self.write("b", '[{"text": "a"}]'), says="JSON array"
+        )
 
     def test_every_token_is_in_a_block(self):
         self.assertEqual(len(self.run_command("tokenize", *WRITER[1:3], "dolu dolu").split()), 2)
