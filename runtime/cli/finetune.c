@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <string.h>
 
 #include "runtime/cli/command.h"
@@ -15,6 +16,7 @@ static int run(LayerspanTraining *training, const LayerspanOptions *options, Tra
     LayerspanError error;
     LayerspanTrainingListener listener = train_meter_listener(meter);
     interrupt_asks_to_stop();
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported, like a full disk */
     bool ok = layerspan_training_run(training, &listener, &error);
     if (meter->write_errno)
         console_say(LAYERSPAN_FAILED, "cannot write standard output: %s",

@@ -42,7 +42,7 @@ static bool open_folder(Training *training, Error *error) {
     if (!(training->folder = run_folder_open(path, &training->reporter, error)))
         return false;
     if (!resumes)
-        return !run_folder_has(training->folder, RUN_CHECKPOINT_FILE) ||
+        return !run_folder_has_checkpoint(training->folder) ||
                error_set(error, STATUS_INVALID,
                          "%s holds an earlier run; add --resume to carry on with it, or name "
                          "another folder",

@@ -9,6 +9,7 @@
 #include "runtime/engine/training.h"
 #include "runtime/report/facts.h"
 #include "runtime/report/page.h"
+#include "runtime/train/footing.h"
 #include "runtime/train/loop.h"
 
 typedef struct {
@@ -83,9 +84,10 @@ static bool check_saving(Run *run, Error *error) {
     const Training *training = run->training;
     run->loop.saving =
         (Saving){training->folder, training->blueprint.repository, run->trainee, run->weights};
+    Saving *saving = &run->loop.saving;
     return !training->folder ||
-           saving_check(&run->loop.saving, loop_checkpoints(&run->loop, run->plan.step_seconds),
-                        error);
+           (saving_check(saving, loop_checkpoints(&run->loop, run->plan.step_seconds), error) &&
+            (saving->footing = footing_describe(saving, error)));
 }
 
 static void describe(const Run *run) {
@@ -157,6 +159,7 @@ bool layerspan_training_run(LayerspanTraining *training, const LayerspanTraining
     run->training = training;
     bool ok = start_and_train(run, listener, &error);
     trainer_destroy(run->trainer);
+    json_decref(run->loop.saving.footing);
     weight_source_destroy(run->weights);
     if (run->checkpoint)
         checkpoint_close(run->checkpoint);

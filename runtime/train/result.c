@@ -1,11 +1,13 @@
 /* A run's result, and the files that go with its weights. */
 #include "runtime/train/result.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "runtime/hub/adapter_config.h"
@@ -14,50 +16,54 @@
 
 bool result_stage_json(RunFolder *folder, const char *name, const json_t *value, Error *error) {
     /* With all 17 digits, 1e-06 would become 9.9999999999999995e-07. */
-    AUTO_FREE char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    AUTO_FREE char *text = json_write_text(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15), error);
     AUTO_FREE char *line = text ? memory_printf(error, "%s\n", text) : NULL;
-    if (!line)
-        return error_set(error, STATUS_FAILED, "out of host memory");
-    return !folder || run_folder_stage_bytes(folder, name, line, strlen(line), error);
+    return line && (!folder || run_folder_stage_bytes(folder, name, line, strlen(line), error));
+}
+
+/* Whether it lies in "blobs", in the folder whose path is the first `bytes` of `folder`. */
+static bool is_blob(const char *real, const char *folder, size_t bytes) {
+    return strncmp(real, folder, bytes) == 0 && fnmatch("/blobs/*", real + bytes, 0) == 0;
+}
+
+/* CACHE/models--NAME/snapshots/COMMIT links to that model's blobs, or to those of all models. */
+static bool links_within_cache(const char *folder, const char *real) {
+    const char *model = strstr(folder, "/models--");
+    return model && fnmatch("/models--*/snapshots/*", model, FNM_PATHNAME | FNM_LEADING_DIR) == 0 &&
+           (is_blob(real, folder, strchr(model + 1, '/') - folder) ||
+            is_blob(real, folder, model - folder));
 }
 
 /* A result is often published, so a link in a stranger's model must not put a private file in it.
- */
-static bool check_link(const char *path, Error *error) {
-    AUTO_FREE char *real = realpath(path, NULL);
+ * The hub has no links to give. */
+static bool check_link(const Repository *repository, const char *path, Error *error) {
+    struct stat info;
+    if (lstat(path, &info) != 0)
+        return files_failed("read", path, error);
+    if (!S_ISLNK(info.st_mode) || repository_commit(repository))
+        return true;
+    AUTO_FREE char *parent = memory_printf(error, "%.*s", (int)(basename(path) - path), path);
+    if (!parent)
+        return false;
+    AUTO_FREE char *folder = realpath(parent, NULL);
+    AUTO_FREE char *real = folder ? realpath(path, NULL) : NULL;
     if (!real)
-        return error_set(error, STATUS_INVALID, "%m");
-    return strcmp(basename(real), basename(path)) == 0 ||
-           fnmatch("*/models--*/blobs/*", real, 0) == 0 ||
+        return files_failed("read", path, error);
+    return links_within_cache(folder, real) ||
            error_set(error, STATUS_INVALID,
-                     "is a link to %s, a file of another name, and is not copied into a result; "
+                     "%s is a link to %s, which is not copied into a result; if you mean it to be, "
                      "put a copy in place of the link",
-                     real);
+                     path, real);
 }
 
-/* With a NUL after the bytes. The caller frees them. */
-static char *read_whole(const char *path, size_t *size_bytes, Error *error) {
-    WeightFile file;
-    char *owned_path = check_link(path, error) ? memory_printf(error, "%s", path) : NULL;
-    if (!owned_path)
-        return NULL;
-    char *bytes = NULL;
-    if (weight_file_open(&file, owned_path, error) &&
-        (file.size_bytes <= MAX_COPIED_BYTES ||
-         error_set(error, STATUS_INVALID, "is larger than %s", size_text(MAX_COPIED_BYTES).text)))
-        bytes = memory_alloc(file.size_bytes + 1, 1, error);
-    if (bytes && !weight_file_read(&file, 0, file.size_bytes, bytes, error)) {
-        free(bytes);
-        bytes = NULL;
-    }
-    *size_bytes = file.size_bytes;
-    weight_file_close(&file);
-    return bytes;
+static bool find_to_copy(Repository *repository, const char *name, char **path, Error *error) {
+    return repository_find(repository, name, path, error) &&
+           (!*path || check_link(repository, *path, error));
 }
 
-static json_t *read_config(const Saving *saving, Error *error) {
+json_t *result_read_config(const Saving *saving, Error *error) {
     AUTO_FREE char *path = NULL;
-    return repository_find(saving->repository, "config.json", &path, error) &&
+    return find_to_copy(saving->repository, "config.json", &path, error) &&
                    (path || error_set(error, STATUS_INVALID, "the model's config.json is gone"))
                ? json_read_object(path, error)
                : NULL;
@@ -81,7 +87,11 @@ static bool name_class(const Companions *making, char **text) {
     if (!class || !rest || strstr(rest, "\"tokenizer_class\""))
         return true;
     rest++;
-    char *named = memory_printf(making->error, "{\n  \"tokenizer_class\": \"%s\"%s%s", class,
+    json_auto_t *value = json_string(class);
+    AUTO_FREE char *quoted = json_write_text(value, JSON_ENCODE_ANY, making->error);
+    if (!quoted)
+        return false;
+    char *named = memory_printf(making->error, "{\n  \"tokenizer_class\": %s%s%s", quoted,
                                 rest[strspn(rest, " \t\r\n")] == '}' ? "\n" : ",", rest);
     free(*text);
     return (*text = named);
@@ -91,12 +101,9 @@ static bool copy_file(const Companions *making, const char *name) {
     AUTO_FREE char *path = NULL;
     AUTO_FREE char *bytes = NULL;
     size_t size_bytes = 0;
-    if (!repository_find(making->saving->repository, name, &path, making->error))
+    if (!find_to_copy(making->saving->repository, name, &path, making->error) ||
+        (path && !(bytes = files_read(path, MAX_COPIED_BYTES, &size_bytes, making->error))))
         return false;
-    struct stat info;
-    bool is_empty = path && stat(path, &info) == 0 && info.st_size == 0;
-    if (path && !is_empty && !(bytes = read_whole(path, &size_bytes, making->error)))
-        return error_wrap(making->error, "%s", path);
     if (making->saving->trainee->method.adapter_rank &&
         strcmp(name, "tokenizer_config.json") == 0) {
         if (!name_class(making, &bytes))
@@ -104,7 +111,7 @@ static bool copy_file(const Companions *making, const char *name) {
         size_bytes = bytes ? strlen(bytes) : 0;
     }
     *making->bytes += size_bytes;
-    return (!path && !bytes) || !making->folder ||
+    return !bytes || !making->folder ||
            run_folder_stage_bytes(making->folder, name, bytes, size_bytes, making->error);
 }
 
@@ -150,8 +157,11 @@ static bool stage_adapter_config(const Companions *making) {
     const Repository *base = making->saving->repository;
     const char *name = repository_name(base), *commit = repository_commit(base);
     AUTO_FREE char *real = commit ? NULL : realpath(name, NULL);
+    if (!commit && !real)
+        return files_failed("read", name, making->error);
+    errno = 0;
     json_auto_t *place = json_string(commit ? name : real);
-    if (!place)
+    if (!place && errno != ENOMEM)
         return error_set(making->error, STATUS_INVALID,
                          "an adapter names its base in JSON, so %s needs a path in UTF-8", name);
     int rank = trainee->method.adapter_rank;
@@ -168,7 +178,7 @@ static bool stage_adapter_config(const Companions *making) {
 }
 
 bool result_stage_companions(const Saving *saving, RunFolder *folder, size_t *bytes, Error *error) {
-    json_auto_t *config = read_config(saving, error);
+    json_auto_t *config = result_read_config(saving, error);
     Companions making = {saving, folder, config, bytes, error};
     if (!config)
         return false;

@@ -8,6 +8,9 @@ bool result_stage_weights(const Saving *saving, Error *error);
 /* An upper bound of their size. */
 size_t result_weight_bytes(const Trainee *trainee);
 
+/* The model's config.json. The caller owns the reference. */
+json_t *result_read_config(const Saving *saving, Error *error);
+
 /* The files that are copied or derived from the model's, in the order in which to publish them. A
  * NULL folder only checks that they can be made. Adds their sizes to `bytes`. */
 bool result_stage_companions(const Saving *saving, RunFolder *folder, size_t *bytes, Error *error);

@@ -120,7 +120,7 @@ static bool write_shard(const Saving *saving, int first, const char *name, json_
             if (json_object_set_new(map, tensor->name, json_string(name)) != 0 ||
                 !tensor_writer_declare_f32(writer, tensor->name, tensor->rank, tensor->shape,
                                            error))
-                return error_set(error, STATUS_FAILED, "out of host memory");
+                return memory_exhausted(error);
     }
     const char *path = run_folder_stage(saving->folder, name, error);
     if (!path || !tensor_writer_open(writer, path, error))
@@ -136,10 +136,10 @@ static bool write_shard(const Saving *saving, int first, const char *name, json_
 }
 
 /* New shards never take the names of those in use, so replacing the index swaps all at once. */
-static const char *shard_stem(const RunFolder *folder) {
-    Error ignored;
-    AUTO_FREE char *path = memory_printf(&ignored, "%s/" INDEX_FILE, run_folder_path(folder));
-    json_auto_t *index = path ? json_read_object(path, &ignored) : NULL;
+static const char *shard_stem(const RunFolder *folder, Error *error) {
+    json_auto_t *index = NULL;
+    if (!run_folder_read_json(folder, INDEX_FILE, &index, error))
+        return NULL;
     void *entry = json_object_iter(json_object_get(index, "weight_map"));
     const char *used = json_string_value(json_object_iter_value(entry));
     return used && strncmp(used, "model-0", strlen("model-0")) == 0 ? "model-b" : "model";
@@ -150,8 +150,10 @@ bool result_stage_weights(const Saving *saving, Error *error) {
     for (int first = 0; first < count; first = shard_end(saving, first))
         shards++;
     const char *stem = saving->trainee->method.adapter_rank ? "adapter_model"
-                       : shards > 1                         ? shard_stem(saving->folder)
+                       : shards > 1                         ? shard_stem(saving->folder, error)
                                                             : "model";
+    if (!stem)
+        return false;
     json_auto_t *map = json_object();
     json_int_t total_bytes = 0;
     for (int first = 0, number = 1; first < count; first = shard_end(saving, first), number++) {

@@ -20,8 +20,13 @@ const char *run_folder_path(const RunFolder *folder) {
     return folder->path;
 }
 
-bool run_folder_has(const RunFolder *folder, const char *name) {
-    return fstatat(folder->descriptor, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+bool run_folder_has_checkpoint(const RunFolder *folder) {
+    return folder->had_checkpoint;
+}
+
+bool run_folder_find(const RunFolder *folder, const char *name, bool *found, Error *error) {
+    *found = fstatat(folder->descriptor, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+    return *found || errno == ENOENT || files_failed("read", name, error);
 }
 
 /* Never through a link, since what lies there may be deleted. */
@@ -40,19 +45,22 @@ static int is_content(const struct dirent *entry) {
            strcmp(entry->d_name, "lost+found") != 0;
 }
 
-/* Counts a folder's entries, after removing its files if asked to. */
+/* Counts a folder's entries, after removing its files if asked to. -1 and errno after a failure. */
 static int sweep(const RunFolder *folder, const char *name, bool removes) {
     struct dirent **entries = NULL;
-    int descriptor = open_inner(folder, name), left = 0;
-    int count = descriptor < 0 ? 0 : scandirat(descriptor, ".", &entries, is_content, NULL);
+    int descriptor = open_inner(folder, name);
+    int count = descriptor < 0 ? -1 : scandirat(descriptor, ".", &entries, is_content, NULL);
+    int failure = count < 0 ? errno : 0;
     for (int i = 0; i < count; i++) {
-        left += !removes || unlinkat(descriptor, entries[i]->d_name, 0) != 0;
+        if (removes && unlinkat(descriptor, entries[i]->d_name, 0) != 0)
+            failure = errno;
         free(entries[i]);
     }
     free(entries);
     if (descriptor >= 0)
         close(descriptor);
-    return left;
+    errno = failure;
+    return failure ? -1 : removes ? 0 : count;
 }
 
 void run_folder_discard(RunFolder *folder) {
@@ -76,42 +84,69 @@ static bool take_lock(RunFolder *folder, Error *error) {
         return error_set(error, STATUS_INVALID, "cannot be written: %m");
     struct stat info;
     /* Some network file systems have no locks. A run that leaves nothing behind removes its own. */
-    if ((flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-        (fstat(lock, &info) == 0 && info.st_nlink == 0)) {
-        close(lock);
-        return error_set(error, STATUS_INVALID, "another run is using it");
+    bool locked = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno == ENOLCK || errno == ENOSYS ||
+                  errno == EOPNOTSUPP || errno == EINVAL;
+    bool known = locked && fstat(lock, &info) == 0;
+    if (known && info.st_nlink) {
+        folder->lock = lock;
+        return true;
     }
-    folder->lock = lock;
-    return true;
+    if (known || errno == EWOULDBLOCK)
+        error_format(error, STATUS_INVALID, "another run is using it");
+    else
+        error_format(error, STATUS_FAILED, "cannot be locked: %m");
+    close(lock);
+    return false;
+}
+
+static bool has_either(const RunFolder *folder, const char *name, const char *other, bool *found,
+                       Error *error) {
+    return run_folder_find(folder, name, found, error) &&
+           (*found || run_folder_find(folder, other, found, error));
+}
+
+static bool check_new_or_ours(const RunFolder *folder, Error *error) {
+    bool is_ours;
+    if (!has_either(folder, PRIVATE, RUN_CHECKPOINT_FILE, &is_ours, error))
+        return false;
+    int entries = is_ours ? 0 : sweep(folder, ".", false);
+    if (entries < 0)
+        return error_set(error, STATUS_FAILED, "cannot be read: %m");
+    return !entries ||
+           error_set(error, STATUS_INVALID,
+                     "is not empty, and holds no training run; name a new or empty folder");
+}
+
+static bool check_unfinished(RunFolder *folder, Error *error) {
+    bool has_result;
+    return run_folder_find(folder, RUN_CHECKPOINT_FILE, &folder->had_checkpoint, error) &&
+           has_either(folder, "config.json", ADAPTER_CONFIG_FILE, &has_result, error) &&
+           (folder->had_checkpoint || !has_result ||
+            error_set(error, STATUS_INVALID,
+                      "holds a finished model and no " RUN_CHECKPOINT_FILE
+                      " to go on from; name a new or empty folder"));
 }
 
 static bool claim(RunFolder *folder, Error *error) {
     if (!*folder->path)
         return error_set(error, STATUS_INVALID, "needs a name");
-    folder->created = access(folder->path, F_OK) != 0;
+    bool exists;
     AUTO_FREE char *inside = memory_printf(error, "%s/", folder->path);
-    if (!inside)
+    if (!inside || !files_exist(folder->path, &exists, error))
         return false;
+    folder->created = !exists;
     if (folder->created && !files_make_parents(inside, error)) {
         error->status = STATUS_INVALID;
         return false;
     }
     if ((folder->descriptor = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return error_set(error, STATUS_INVALID, "%m");
-    if (!run_folder_has(folder, PRIVATE) && !run_folder_has(folder, RUN_CHECKPOINT_FILE) &&
-        sweep(folder, ".", false))
-        return error_set(error, STATUS_INVALID,
-                         "is not empty, and holds no training run; name a new or empty folder");
-    if (!take_lock(folder, error))
+    if (!check_new_or_ours(folder, error) || !take_lock(folder, error) ||
+        !check_unfinished(folder, error))
         return false;
-    if (!run_folder_has(folder, RUN_CHECKPOINT_FILE) &&
-        (run_folder_has(folder, "config.json") || run_folder_has(folder, ADAPTER_CONFIG_FILE)))
-        return error_set(error, STATUS_INVALID,
-                         "holds a finished model and no " RUN_CHECKPOINT_FILE
-                         " to go on from; name a new or empty folder");
-    if (!make_inner(folder, PARTIAL) || faccessat(folder->descriptor, ".", W_OK, AT_EACCESS) != 0)
+    if (!make_inner(folder, PARTIAL) || faccessat(folder->descriptor, ".", W_OK, AT_EACCESS) != 0 ||
+        sweep(folder, PARTIAL, true) < 0)
         return error_set(error, STATUS_INVALID, "cannot be written: %m");
-    run_folder_discard(folder);
     return !folder->created || run_folder_sync(folder, "..", error);
 }
 
@@ -133,7 +168,8 @@ void run_folder_close(RunFolder *folder) {
     if (folder->lock >= 0) {
         run_folder_discard(folder);
         unlinkat(folder->descriptor, PARTIAL, AT_REMOVEDIR);
-        if (!run_folder_has(folder, RECORD)) {
+        bool has_record;
+        if (run_folder_find(folder, RECORD, &has_record, &(Error){0}) && !has_record) {
             unlinkat(folder->descriptor, LOCK, 0);
             unlinkat(folder->descriptor, PRIVATE, AT_REMOVEDIR);
         }

@@ -3,6 +3,7 @@
  * put there or changed is renamed, with a note. One thread at a time uses it. */
 #pragma once
 
+#include <jansson.h>
 #include <stddef.h>
 
 #include "base/report.h"
@@ -24,7 +25,11 @@ const char *run_folder_path(const RunFolder *folder);
 bool run_folder_write(RunFolder *folder, const char *name, const void *bytes, size_t size_bytes,
                       Error *error);
 
-bool run_folder_has(const RunFolder *folder, const char *name);
+/* When it was opened. */
+bool run_folder_has_checkpoint(const RunFolder *folder);
+
+/* `object` gets NULL if the file is missing or holds something else. A broken disk is an error. */
+bool run_folder_read_json(const RunFolder *folder, const char *name, json_t **object, Error *error);
 
 /* Larger files, and sets of them, are staged out of sight and then published together. This gives
  * the path at which to create one and flush it, valid until it is published or discarded. */

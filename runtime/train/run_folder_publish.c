@@ -39,24 +39,32 @@ bool run_folder_stage_bytes(RunFolder *folder, const char *name, const void *byt
     return path && write_new(folder, path, bytes, size_bytes, error);
 }
 
-/* Stands for a file's contents. Empty if it is missing or unreadable. */
+bool run_folder_read_json(const RunFolder *folder, const char *name, json_t **object,
+                          Error *error) {
+    AUTO_FREE char *path = memory_printf(error, "%s/%s", folder->path, name);
+    *object = path ? json_read_object(path, error) : NULL;
+    return *object || error->status == STATUS_INVALID;
+}
+
+/* Stands for a file's contents. Empty if it is missing, forbidden or not a regular file. */
 typedef struct {
     char text[48];
 } Mark;
 
-static Mark mark_of(const RunFolder *folder, const char *inner, const char *name) {
-    Mark mark = {""};
-    Error ignored;
-    WeightFile file;
+static bool take_mark(const RunFolder *folder, const char *inner, const char *name, Mark *mark,
+                      Error *error) {
+    *mark = (Mark){""};
+    AUTO_FREE char *path = memory_printf(error, "%s/%s%s", folder->path, inner, name);
+    WeightFile file = {path, -1};
+    if (!path || (file.descriptor = files_open_regular(path, &file.size_bytes, error)) < 0)
+        return error->status == STATUS_INVALID;
     uint64_t checksum;
-    char *path = memory_printf(&ignored, "%s/%s/%s", folder->path, inner, name);
-    if (!path)
-        return mark;
-    if (weight_file_open(&file, path, &ignored) &&
-        checksum_file(&file, file.size_bytes, &checksum, &ignored))
-        snprintf(mark.text, sizeof mark.text, "%" PRIu64 ":%" PRIx64, file.size_bytes, checksum);
-    weight_file_close(&file);
-    return mark;
+    bool ok = checksum_file(&file, file.size_bytes, &checksum, error);
+    close(file.descriptor);
+    if (!ok)
+        return error_wrap(error, "%s", path);
+    snprintf(mark->text, sizeof mark->text, "%" PRIu64 ":%" PRIx64, file.size_bytes, checksum);
+    return true;
 }
 
 static bool is_recorded(const json_t *record, const char *name, Mark mark) {
@@ -67,9 +75,11 @@ static bool is_recorded(const json_t *record, const char *name, Mark mark) {
 static bool set_aside(const RunFolder *folder, const char *name, Error *error) {
     char kept[NAME_MAX + 1], note[3 * NAME_MAX];
     int number = 0, at = folder->descriptor;
-    do
+    for (bool taken = true; taken;) {
         snprintf(kept, sizeof kept, "%s.kept-%d", name, ++number);
-    while (run_folder_has(folder, kept));
+        if (!run_folder_find(folder, kept, &taken, error))
+            return false;
+    }
     if (linkat(at, name, at, kept, 0) != 0 && renameat(at, name, at, kept) != 0)
         return run_folder_cannot_write(folder, kept, error);
     snprintf(note, sizeof note, "%s in the output folder is not as training left it, and is now %s",
@@ -81,21 +91,23 @@ static bool set_aside(const RunFolder *folder, const char *name, Error *error) {
 
 /* Until the file has been replaced, a run may be found to have left either of two contents. */
 static bool prepare(const RunFolder *folder, json_t *record, const char *name, Error *error) {
-    Mark old = mark_of(folder, ".", name), new = mark_of(folder, PARTIAL, name);
+    Mark old, new;
+    bool exists;
+    if (!run_folder_find(folder, name, &exists, error) ||
+        !take_mark(folder, "", name, &old, error) ||
+        !take_mark(folder, PARTIAL "/", name, &new, error))
+        return false;
     bool ours = is_recorded(record, name, old) || (*old.text && strcmp(old.text, new.text) == 0);
-    if (!ours && run_folder_has(folder, name) && !set_aside(folder, name, error))
+    if (exists && !ours && !set_aside(folder, name, error))
         return false;
     json_t *marks = json_pack("{s:b, s:b}", ours ? old.text : new.text, true, new.text, true);
-    return json_object_set_new(record, name, marks) == 0 ||
-           error_set(error, STATUS_FAILED, "out of host memory");
+    return json_object_set_new(record, name, marks) == 0 || memory_exhausted(error);
 }
 
 static bool write_record(const RunFolder *folder, const json_t *record, Error *error) {
     AUTO_FREE char *path = memory_printf(error, "%s/" PARTIAL "/.written", folder->path);
-    AUTO_FREE char *text = json_dumps(record, JSON_INDENT(1));
-    if (!path || !text)
-        return error_set(error, STATUS_FAILED, "out of host memory");
-    return write_new(folder, path, text, strlen(text), error) &&
+    AUTO_FREE char *text = json_write_text(record, JSON_INDENT(1), error);
+    return path && text && write_new(folder, path, text, strlen(text), error) &&
            (renameat(AT_FDCWD, path, folder->descriptor, RECORD) == 0 ||
             run_folder_cannot_write(folder, RECORD, error)) &&
            run_folder_sync(folder, PRIVATE, error);
@@ -108,12 +120,29 @@ static bool is_staged(const RunFolder *folder, const char *name) {
     return false;
 }
 
+/* One that stayed could be loaded in place of its successor. */
+static bool remove_superseded(const RunFolder *folder, json_t *record, const char *pattern,
+                              Error *error) {
+    const char *name;
+    json_t *marks;
+    json_object_foreach (record, name, marks) {
+        Mark mark;
+        if (fnmatch(pattern, name, FNM_PATHNAME) != 0 || is_staged(folder, name))
+            continue;
+        if (!take_mark(folder, "", name, &mark, error))
+            return false;
+        if (is_recorded(record, name, mark) && unlinkat(folder->descriptor, name, 0) != 0)
+            return run_folder_cannot_write(folder, name, error);
+    }
+    return true;
+}
+
 static bool publish(const RunFolder *folder, const char *superseded, Error *error) {
-    AUTO_FREE char *path = memory_printf(error, "%s/" RECORD, folder->path);
-    if (!path)
-        return false;
+    json_auto_t *record = NULL;
     /* Without a record, every file counts as the user's. */
-    json_auto_t *record = json_read_object(path, &(Error){0}) ?: json_object();
+    if (!run_folder_read_json(folder, RECORD, &record, error) ||
+        !(record || (record = memory_checked(json_object(), error))))
+        return false;
     /* The checkpoint is known by its name, which spares reading it twice at each save. */
     for (size_t i = 0; i < folder->staged_count; i++) {
         const char *name = basename(folder->staged[i]);
@@ -129,14 +158,7 @@ static bool publish(const RunFolder *folder, const char *superseded, Error *erro
         if (!run_folder_sync(folder, ".", error))
             return false;
     }
-    const char *name;
-    json_t *marks;
-    json_object_foreach (record, name, marks) {
-        if (superseded && fnmatch(superseded, name, FNM_PATHNAME) == 0 &&
-            !is_staged(folder, name) && is_recorded(record, name, mark_of(folder, ".", name)))
-            unlinkat(folder->descriptor, name, 0);
-    }
-    return true;
+    return !superseded || remove_superseded(folder, record, superseded, error);
 }
 
 bool run_folder_publish(RunFolder *folder, const char *superseded, Error *error) {

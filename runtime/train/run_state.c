@@ -1,12 +1,17 @@
 #include "runtime/train/run_state.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/c_locale.h"
 #include "base/memory.h"
 
 enum { DIGEST_BYTES = 17 };
+
+/* Beyond any run's, and small enough to calculate with. */
+static const double MOST_COUNT = 1e15, MOST_SUM = 1e60;
 
 /* By the option that sets each, in the order in which a difference is best explained. */
 static json_t *settings_of(const RunIdentity *identity) {
@@ -63,30 +68,45 @@ static json_t *write_curve(const Curve *curve) {
 json_t *run_state_write(const RunState *state, const RunIdentity *identity, Error *error) {
     char digest[DIGEST_BYTES];
     json_t *saved =
-        json_pack("{sI sf si sf si so so so sI ss ss*}", "step", (json_int_t)state->step,
+        json_pack("{sI sf si sf si so so so sI ss ss?}", "step", (json_int_t)state->step,
                   "loss_scale", state->scale.scale, "steady_steps", state->scale.steady_steps,
                   "first_loss", state->first_loss, "wild_steps", state->wild_steps, "training",
                   write_curve(&state->training), "validation", write_curve(&state->validation),
                   "settings", settings_of(identity), "examples", (json_int_t)identity->examples,
                   "data", digest_text(identity, digest), "date", identity->date);
-    if (!saved)
-        error_format(error, STATUS_FAILED, "out of host memory");
-    return saved;
+    return memory_checked(saved, error);
+}
+
+/* Clears `ok` unless it is a number within the bounds. */
+static double bounded(const json_t *value, double least, double most, bool *ok) {
+    double number = json_number_value(value);
+    *ok &= json_is_number(value) && number >= least && number <= most;
+    return *ok ? number : least;
 }
 
 static bool read_curve(const json_t *list, Curve *curve) {
-    if (!json_is_array(list) || json_array_size(list) > CURVE_POINTS)
-        return false;
-    for (curve->count = 0; curve->count < (int)json_array_size(list); curve->count++) {
-        CurvePoint *point = &curve->points[curve->count];
-        json_int_t count;
-        if (json_unpack(json_array_get(list, curve->count), "[FFI]", &point->step_sum,
-                        &point->loss_sum, &count) ||
-            count < 1)
-            return false;
-        point->count = count;
+    bool ok = json_is_array(list) && json_array_size(list) <= CURVE_POINTS;
+    for (curve->count = 0; ok && curve->count < (int)json_array_size(list); curve->count++) {
+        const json_t *point = json_array_get(list, curve->count);
+        curve->points[curve->count] =
+            (CurvePoint){bounded(json_array_get(point, 0), 0, MOST_SUM, &ok),
+                         bounded(json_array_get(point, 1), -MOST_SUM, MOST_SUM, &ok),
+                         (int64_t)bounded(json_array_get(point, 2), 1, MOST_COUNT, &ok)};
     }
-    return true;
+    return ok;
+}
+
+static bool read_progress(const json_t *saved, RunState *state) {
+    bool ok = true;
+    state->step = (int64_t)bounded(json_object_get(saved, "step"), 1, MOST_COUNT, &ok);
+    state->scale =
+        (LossScale){(float)bounded(json_object_get(saved, "loss_scale"), 0, FLT_MAX / 2, &ok),
+                    (int)bounded(json_object_get(saved, "steady_steps"), 0, INT_MAX - 1, &ok)};
+    state->first_loss = bounded(json_object_get(saved, "first_loss"), -MOST_SUM, MOST_SUM, &ok);
+    state->wild_steps = (int)bounded(json_object_get(saved, "wild_steps"), 0, INT_MAX - 1, &ok);
+    return ok && read_curve(json_object_get(saved, "training"), &state->training) &&
+           state->training.count &&
+           read_curve(json_object_get(saved, "validation"), &state->validation);
 }
 
 static bool match_settings(const json_t *earlier, const RunIdentity *identity, Error *error) {
@@ -105,34 +125,26 @@ static bool match_settings(const json_t *earlier, const RunIdentity *identity, E
         return error_set(error, STATUS_INVALID, "it was made with --%s %.7g, not %.7g", name,
                          json_number_value(before), json_number_value(now));
     }
-    return settings || error_set(error, STATUS_FAILED, "out of host memory");
+    return settings || memory_exhausted(error);
 }
 
-bool run_state_read(json_t *saved, const RunIdentity *identity, RunState *state, Error *error) {
-    json_int_t step, examples;
-    double scale;
-    json_t *training, *validation, *settings;
-    const char *data;
+bool run_state_read(const json_t *saved, const RunIdentity *identity, RunState *state,
+                    Error *error) {
+    const char *data = json_string_value(json_object_get(saved, "data"));
     char digest[DIGEST_BYTES];
-    if (json_unpack(saved, "{sI sF si sF si so so so sI ss}", "step", &step, "loss_scale", &scale,
-                    "steady_steps", &state->scale.steady_steps, "first_loss", &state->first_loss,
-                    "wild_steps", &state->wild_steps, "training", &training, "validation",
-                    &validation, "settings", &settings, "examples", &examples, "data", &data) ||
-        step < 1 || !read_curve(training, &state->training) || !state->training.count ||
-        !read_curve(validation, &state->validation))
-        return error_set(error, STATUS_INVALID, "its record of the run is incomplete");
-    state->step = step;
-    state->scale.scale = (float)scale;
+    if (!data || !read_progress(saved, state))
+        return error_set(error, STATUS_INVALID, "its record of the run is damaged");
     if (strcmp(data, digest_text(identity, digest)) != 0)
         return error_set(error, STATUS_INVALID,
                          "it was made with other data (%lld examples then, %zu now); --data, its "
                          "fields, --context, --hold-out, the languages and the model's tokenizer "
                          "must stay the same",
-                         (long long)examples, identity->examples);
-    return match_settings(settings, identity, error) &&
-           (step <= identity->course.steps ||
+                         json_integer_value(json_object_get(saved, "examples")),
+                         identity->examples);
+    return match_settings(json_object_get(saved, "settings"), identity, error) &&
+           (state->step <= identity->course.steps ||
             error_set(error, STATUS_INVALID, "it is of step %lld, and this run has only %lld steps",
-                      (long long)step, (long long)identity->course.steps));
+                      (long long)state->step, (long long)identity->course.steps));
 }
 
 const char *run_state_date(const json_t *saved) {

@@ -29,7 +29,8 @@ typedef struct {
 json_t *run_state_write(const RunState *state, const RunIdentity *identity, Error *error);
 
 /* Refuses the state of another run, and names what differs. */
-bool run_state_read(json_t *saved, const RunIdentity *identity, RunState *state, Error *error);
+bool run_state_read(const json_t *saved, const RunIdentity *identity, RunState *state,
+                    Error *error);
 
 /* The identity's date, which is needed before the data can be read. */
 const char *run_state_date(const json_t *saved);

@@ -1,16 +1,19 @@
 /* A training checkpoint is one safetensors file; docs/checkpoints.md has its layout. Every later
  * release must open version 1, and must keep "about" so that earlier ones can say why they fail. */
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/tensor_writer.h"
+#include "runtime/train/footing.h"
 #include "runtime/train/named.h"
 #include "runtime/train/saving.h"
 
 enum { VERSION = 1 };
+
+/* Room for the largest config.json. */
+#define MOST_ABOUT_BYTES (32 * MIB)
 
 static const char ABOUT[] = "about", CHECKSUM[] = "checksum";
 
@@ -49,43 +52,15 @@ static Entry entry_at(const Trainee *trainee, int number) {
     return entry;
 }
 
-typedef struct {
-    char text[17];
-} Fingerprint;
-
-/* Tells the models that runs start from apart, by the first row of each matrix that is tuned. */
-static bool take_fingerprint(const Saving *saving, Fingerprint *print, Error *error) {
-    const Program *program = saving->trainee->program;
-    uint64_t sum = 0;
-    for (int i = 0; i < (int)program->weight_count; i++) {
-        const Role *role = &saving->trainee->roles[i];
-        if (role->down == NO_WEIGHT &&
-            (role->origin != ORIGIN_CHECKPOINT || role->block != BLOCK_MATRICES))
-            continue;
-        size_t inputs = program->weights[i].inputs;
-        AUTO_FREE float *row = memory_alloc(inputs, sizeof *row, error);
-        if (!row || !weight_source_read(saving->weights, i, 0, 1, row, error))
-            return false;
-        sum += checksum_piece(0, row, inputs * sizeof *row);
-    }
-    snprintf(print->text, sizeof print->text, "%016" PRIx64, sum);
-    return true;
-}
-
 /* Padded to a whole number of words. The caller frees it. */
 static char *describe(const Saving *saving, const json_t *state, Error *error) {
-    Fingerprint base;
-    if (!take_fingerprint(saving, &base, error))
-        return NULL;
     const Method *method = &saving->trainee->method;
     json_auto_t *about =
-        json_pack("{s:i, s:s, s:i, s:f, s:O}", "version", VERSION, "base", base.text, "rank",
-                  method->adapter_rank, "scale", (double)method->adapter_scale, "state", state);
-    AUTO_FREE char *text = about ? json_dumps(about, JSON_COMPACT) : NULL;
-    if (text)
-        return memory_printf(error, "%-*s", (int)size_round_up(strlen(text), 8), text);
-    error_format(error, STATUS_FAILED, "out of host memory");
-    return NULL;
+        json_pack("{s:i, s:i, s:f, s:O}", "version", VERSION, "rank", method->adapter_rank, "scale",
+                  (double)method->adapter_scale, "state", state);
+    bool whole = json_object_update(about, saving->footing) == 0;
+    AUTO_FREE char *text = json_write_text(whole ? about : NULL, JSON_COMPACT, error);
+    return text ? memory_printf(error, "%-*s", (int)size_round_up(strlen(text), 8), text) : NULL;
 }
 
 static bool put_values(void *context, int part, size_t first, size_t count, float *values,
@@ -142,12 +117,14 @@ static bool damaged(const SavedCheckpoint *saved, const char *how, Error *error)
 static bool read_about(SavedCheckpoint *saved, Error *error) {
     const Tensor *about = checkpoint_find(saved->tensors, ABOUT);
     const WeightFile *file = about ? checkpoint_file(saved->tensors, about) : NULL;
-    if (!about || about->rank != 1 || (uint64_t)about->shape[0] > file->size_bytes)
+    if (!about || about->rank != 1 || (uint64_t)about->shape[0] > MOST_ABOUT_BYTES)
         return damaged(saved, "it does not say what it is", error);
     AUTO_FREE char *text = memory_alloc(about->shape[0], 1, error);
     if (!text || !weight_file_read(file, about->offset_bytes, about->shape[0], text, error))
         return error_wrap(error, "%s", saved->path);
-    saved->about = json_loadb(text, about->shape[0], JSON_ALLOW_NUL, NULL);
+    saved->about = json_parse(text, about->shape[0], JSON_ALLOW_NUL, error);
+    if (!saved->about && error->status != STATUS_INVALID)
+        return false;
     json_int_t version = json_integer_value(json_object_get(saved->about, "version"));
     if (version > VERSION)
         return error_set(error, STATUS_INVALID,
@@ -166,13 +143,14 @@ static bool open_file(SavedCheckpoint *saved, const RunFolder *folder, Error *er
     if (!(saved->path = memory_printf(error, "%s/" RUN_CHECKPOINT_FILE, run_folder_path(folder))))
         return false;
     saved->tensors = checkpoint_open_safetensors(saved->path, error);
-    return saved->tensors ? read_about(saved, error)
-                          : error_wrap(error, "the checkpoint is damaged or unreadable");
+    if (!saved->tensors && error->status == STATUS_INVALID)
+        return error_wrap(error, "the checkpoint is damaged or unreadable");
+    return saved->tensors && read_about(saved, error);
 }
 
 bool saved_checkpoint_open(const RunFolder *folder, SavedCheckpoint **saved, Error *error) {
     *saved = NULL;
-    if (!run_folder_has(folder, RUN_CHECKPOINT_FILE))
+    if (!run_folder_has_checkpoint(folder))
         return true;
     if ((*saved = memory_alloc(1, sizeof **saved, error)) && open_file(*saved, folder, error))
         return true;
@@ -203,13 +181,7 @@ static bool check_method(const SavedCheckpoint *saved, const Saving *saving, Err
                          "its LoRA rank and alpha are %lld and %g, but this run's are %d and %g",
                          rank, scale * (double)rank, method->adapter_rank,
                          (double)method->adapter_scale * method->adapter_rank);
-    Fingerprint base;
-    const char *stated = json_string_value(json_object_get(saved->about, "base"));
-    return take_fingerprint(saving, &base, error) &&
-           ((stated && strcmp(stated, base.text) == 0) ||
-            error_set(error, STATUS_INVALID,
-                      "it is of another model: it was trained on other weights than %s has",
-                      repository_name(saving->repository)));
+    return footing_match(saved->about, saving, error);
 }
 
 static bool check_tensors(const Checkpoint *file, const Trainee *trainee, Error *error) {

@@ -17,6 +17,7 @@ typedef struct {
     const Trainee *trainee;
     const WeightSource *weights; /* for the trainee's program */
     Trainer *trainer;            /* may be NULL for saving_check */
+    json_t *footing;             /* from footing_describe; only checkpoints need it */
     size_t shard_bytes; /* of a model's files, at most, but for a larger tensor; 0 for 5 GB */
 } Saving;
 

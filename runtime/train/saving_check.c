@@ -21,7 +21,7 @@ static bool check_room(const Saving *saving, int64_t checkpoints, size_t result_
     const char *path = run_folder_path(saving->folder);
     /* Values and two moments. The last checkpoint stays until the next one is whole. */
     size_t checkpoint_bytes = checkpoints ? 3 * result_weight_bytes(saving->trainee) : 0;
-    bool has_one = run_folder_has(saving->folder, RUN_CHECKPOINT_FILE);
+    bool has_one = run_folder_has_checkpoint(saving->folder);
     size_t needed = SPARE_BYTES + (has_one ? 0 : checkpoint_bytes) +
                     MAX(has_one || checkpoints > 1 ? checkpoint_bytes : 0, result_bytes);
     struct statvfs disk;

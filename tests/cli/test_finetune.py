@@ -2,6 +2,8 @@
 
 import json
 import os
+import resource
+import shutil
 import signal
 import unittest
 from xml.etree import ElementTree
@@ -202,6 +204,45 @@ class Resuming(TuningTest):
                 self.assertIn(says, self.errors)
         self.assertEqual(self.run_json(*run, "--resume"), [])
         self.assertEqual({path: path.read_bytes() for path in before}, before)
+
+    def test_a_model_that_has_changed_is_noticed(self):
+        cache = self.folder / "hub/hub/models--a--b"
+
+        def revise(commit, **config):
+            folder = shutil.copytree(
+                self.copy_fixture("gpt2", **config), cache / "snapshots" / commit
+            )
+            self.write(cache / "refs/main", commit)
+            return folder
+
+        run = (*WRITER, "-m", "a/b", "--data=a.jsonl", "--lora=1", "--schedule=constant")
+        run += ("--resume", "-o", "out")
+        first = revise("1" * 40)
+        self.run_command(*run, "--steps=1")
+        revise("2" * 40, layer_norm_epsilon=0.5)
+        self.run_command(*run, "--steps=2", status=2)
+        self.assertRegex(self.errors, f'another "layer_norm_epsilon" .*snapshots/{first.name}')
+        weights = revise("3" * 40) / "model.safetensors"
+        stored = bytearray(weights.read_bytes())
+        start = 8 + int.from_bytes(stored[:8], "little")
+        tensors = json.loads(stored[8:start])
+        table = next(tensor for name, tensor in tensors.items() if name.endswith("wte.weight"))
+        stored[start + table["data_offsets"][1] - 1] ^= 0x80  # the last token's last sign
+        weights.write_bytes(stored)
+        self.run_command(*run, "--steps=2", status=2)
+        self.assertIn("trained on other weights", self.errors)
+        self.assertEqual(list(losses(self.run_json(*run, "--steps=2", "-m", first))), [2])
+        revise("4" * 40, transformers_version="9")
+        self.assertEqual(list(losses(self.run_json(*run, "--steps=3"))), [3])
+
+    def test_a_limit_on_file_size_is_reported(self):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100000, 100000))
+
+        process = self.start(*RUN, "--steps=1", "-o", "out", preexec_fn=limit)
+        self.assertRegex(process.communicate()[1], b"training.checkpoint: File too large")
+        self.assertEqual(process.returncode, 1)
+        self.assertEqual(list(self.folder.rglob("training.checkpoint")), [])
 
     def test_a_template_keeps_its_first_date(self):
         template = DATED.replace("DATE", 'strftime_now("%d %b %Y")')

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "runtime/execute/weight_parts.h"
 #include "runtime/model/positions.h"
+#include "runtime/train/footing.h"
 
 static Error error;
 
@@ -76,6 +77,7 @@ Run *run_open(const char *model, int rank, const char *output) {
     assert_ok(run->weights, error);
     load(run);
     run->saving = (Saving){NULL, repository, run->trainee, run->weights, &run->trainer};
+    assert_ok(run->saving.footing = footing_describe(&run->saving, &error), error);
     if (output)
         assert_ok(run->saving.folder = run_folder_open(output, &(Reporter){0}, &error), error);
     return run;
@@ -86,6 +88,7 @@ void run_close(Run *run) {
         for (Slot slot = 0; slot < SLOTS; slot++)
             free(run->trainer.slots[i][slot]);
     free(run->trainer.slots);
+    json_decref(run->saving.footing);
     run_folder_close(run->saving.folder);
     weight_source_destroy(run->weights);
     checkpoint_close(run->checkpoint);

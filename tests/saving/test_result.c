@@ -170,12 +170,59 @@ START_TEST(what_would_fail_later_is_refused_at_once) {
     assert_fails(saving_check(&saving, 1, &error), error, STATUS_INVALID,
                  "free, and the run needs");
     trainee_destroy(trainee);
-
     assert_ok(saving_check(&run->saving, 2, &error), error);
-    scratch_write_text("notes.txt", "private");
-    ck_assert_int_eq(symlink("../notes.txt", "model/merges.txt"), 0);
-    assert_fails(saving_check(&run->saving, 2, &error), error, STATUS_INVALID,
-                 "merges.txt: is a link to");
+    run_close(run);
+}
+END_TEST
+
+#define SNAPSHOT "cache/models--a--b/snapshots/1"
+
+START_TEST(only_the_caches_own_links_are_followed) {
+    static const struct {
+        const char *folder, *name, *target;
+        bool is_copied;
+    } links[] = {
+        {"model", "merges.txt", "notes.txt"},
+        {"model", "merges.txt", "private/merges.txt"},
+        {"model", "merges.txt", "model/.git/config"},
+        {"model", "config.json", "private/config.json"},
+        {"model", "merges.txt", "cache/models--a--b/blobs/1"},
+        {SNAPSHOT, "merges.txt", "cache/models--c--d/blobs/1"},
+        {SNAPSHOT, "merges.txt", "cache/token"},
+        {SNAPSHOT, "merges.txt", "cache/models--a--b/blobs/1", true},
+        {SNAPSHOT, "merges.txt", "cache/blobs/12/1234", true},
+    };
+    AUTO_FREE char *config = memory_printf(&error, "%s/config.json", links[_i].folder);
+    AUTO_FREE char *link = memory_printf(&error, "%s/%s", links[_i].folder, links[_i].name);
+    scratch_write_text(config, WIDE[0]);
+    scratch_write_text(links[_i].target, WIDE[0]);
+    Run *run = run_open(links[_i].folder, 1, "out");
+    AUTO_FREE char *target = realpath(links[_i].target, NULL);
+    unlink(link);
+    ck_assert(target && symlink(target, link) == 0);
+    if (links[_i].is_copied) {
+        assert_ok(saving_write_result(&run->saving, &error), error);
+    } else {
+        assert_fails(saving_check(&run->saving, 1, &error), error, STATUS_INVALID, "is a link to");
+        assert_fails(saving_write_result(&run->saving, &error), error, STATUS_INVALID, "is a link");
+    }
+    ck_assert(scratch_exists("out/merges.txt") == links[_i].is_copied);
+    run_close(run);
+}
+END_TEST
+
+START_TEST(a_strangers_code_and_text_stay_out) {
+    const char *class = "a\", \"auto_map\": \"b";
+    scratch_write_text(
+        "model/config.json",
+        "{\"model_type\": \"gpt2\", \"n_embd\": 64, \"n_head\": 2, \"n_layer\": 1,"
+        " \"vocab_size\": 70, \"tokenizer_class\": \"a\\\", \\\"auto_map\\\": \\\"b\"}");
+    scratch_write_text("model/modeling.py", "print()");
+    Run *run = run_open("model", 1, "out");
+    assert_ok(saving_write_result(&run->saving, &error), error);
+    json_auto_t *config = json_read_object("out/tokenizer_config.json", &error);
+    ck_assert_pstr_eq(json_string_value(json_object_get(config, "tokenizer_class")), class);
+    ck_assert_uint_eq(count_files("out/*"), 3);
     run_close(run);
 }
 END_TEST
@@ -191,5 +238,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, the_companions_are_copied_and_the_dtype_is_true);
     tcase_add_loop_test(tests, an_adapter_loads_as_its_base_plus_its_product, 0, COUNT_OF(MODELS));
     tcase_add_test(tests, what_would_fail_later_is_refused_at_once);
+    tcase_add_loop_test(tests, only_the_caches_own_links_are_followed, 0, 9);
+    tcase_add_test(tests, a_strangers_code_and_text_stay_out);
     return suite;
 }

@@ -66,6 +66,7 @@ START_TEST(a_result_without_a_checkpoint_is_final) {
 END_TEST
 
 START_TEST(the_users_files_are_kept) {
+    write_text("plot", "");
     write_text("plot", "first");
     write_text("plot", "second");
     ck_assert_int_eq(notes, 0);
