@@ -139,7 +139,7 @@ static bool transfer_chunk(const Transfer *transfer, int first, int count, float
     if (!rows || !packed)
         return false;
     for (int i = 0; i < count; i++) {
-        PartOutput place = weight_part_output(&weight, weight_stacked_output(&weight, first + i));
+        PartOutput place = weight_locate(&weight, first + i);
         rows[i] = (Row){place, chunk + i * pitch + (is_up ? place.part * weight.inputs : 0)};
     }
     qsort(rows, count, sizeof *rows, compare_rows);

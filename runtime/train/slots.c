@@ -96,7 +96,7 @@ static bool store_mask(const TrainStageMemory *stage, SlotRows rows, float *valu
     mask.data = stage->base + stage->layout.mask.offset + stage->places[rows.weight].block_offset;
     const Weight *base = weight_of(stage, role->base);
     for (int row = 0; row < rows.count; row++) {
-        int part = weight_part_output(base, weight_stacked_output(base, rows.first + row)).part;
+        int part = weight_locate(base, rows.first + row).part;
         for (int column = 0; column < mask.inputs; column++)
             values[(size_t)row * mask.inputs + column] = column / rank == part ? 1 : 0;
     }

@@ -109,8 +109,7 @@ static int64_t identity(const Trainee *trainee, int index, int output, int input
         return (output / length * 2 + weight->causal) * model->distance_buckets +
                positions_bucket(model, weight->causal, output % length - model->max_distance);
     if ((role->origin == ORIGIN_ADAPTER_DOWN && output >= base->part_count * rank) ||
-        (role->origin == ORIGIN_ADAPTER_UP &&
-         input / rank != weight_part_output(base, weight_stacked_output(base, output)).part))
+        (role->origin == ORIGIN_ADAPTER_UP && input / rank != weight_locate(base, output).part))
         return -1;
     return ((int64_t)(index + 1) << 32) + (int64_t)output * weight->inputs + input;
 }
