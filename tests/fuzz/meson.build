@@ -4,6 +4,8 @@ fuzz_targets = {
   'job_files': cli,
   'http': [engine, server, declare_dependency(
     link_args: ['-Wl,--wrap=MHD_start_daemon', '-Wl,--wrap=layerspan_jobs_start'])],
+  'training_data': cli,
+  'training_state': engine,
 }
 
 fuzzing = get_option('fuzz')
