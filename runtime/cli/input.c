@@ -145,6 +145,13 @@ static bool refuse_bytes(const Input *input, LayerspanText text, const char *fou
         source_encoding(input->lines.source));
 }
 
+static bool check_returns(LayerspanText text, LayerspanError *error) {
+    return !memchr(text.data, '\r', text.bytes) ||
+           console_fill_error(error, LAYERSPAN_INVALID,
+                              "it holds a carriage return that is not part of a line end; save the "
+                              "file with LF or CRLF line ends");
+}
+
 static bool check_line(const Input *input, LayerspanText text, LayerspanError *error) {
     if (!text.data)
         return console_fill_error(error, LAYERSPAN_INVALID,
@@ -157,10 +164,16 @@ static bool check_line(const Input *input, LayerspanText text, LayerspanError *e
     if (found)
         return refuse_bytes(input, text, found, "holds a NUL when read as", error);
     /* A lone CR may end a line or be noise inside one; either guess could misalign the output. */
-    return input->whole || input->raw || input->jsonl || !memchr(text.data, '\r', text.bytes) ||
-           console_fill_error(error, LAYERSPAN_INVALID,
-                              "it holds a carriage return that is not part of a line end; save the "
-                              "file with LF or CRLF line ends");
+    return input->whole || input->raw || input->jsonl || check_returns(text, error);
+}
+
+/* JSON allows a CR between its parts, so only a line that fails is searched for one. */
+static bool read_json(Input *input, InputText *text) {
+    if (json_text_parse(&text->text, &input->json, &text->error))
+        return true;
+    if (text->error.status == LAYERSPAN_INVALID && !input->json.value && !input->arguments)
+        check_returns(text->text, &text->error);
+    return false;
 }
 
 static LayerspanText trimmed(LayerspanText text) {
@@ -184,7 +197,7 @@ InputResult input_next(Input *input, bool may_wait, InputText *text) {
     json_text_release(&input->json);
     text->error.status = LAYERSPAN_OK;
     bool usable = (input->arguments || check_line(input, text->text, &text->error)) &&
-                  (!input->jsonl || json_text_parse(&text->text, &input->json, &text->error));
+                  (!input->jsonl || read_json(input, text));
     if (usable && input->trims)
         text->text = trimmed(text->text);
     text->messages = input->json.messages;

@@ -15,6 +15,9 @@ static bool syntax_error(const Reader *reader) {
     for (int i = 1; i < place.line && strchr(line, '\n'); i++)
         line = strchr(line, '\n') + 1;
     size_t length = strcspn(line, "\n");
+    if (!*line)
+        return error_set(reader->error, STATUS_INVALID,
+                         "%s ends in the middle of a setting, or with a bracket open", place.path);
     const char *hint = memmem(line, length, "\u00a0", 2)   ? "; it holds a no-break space"
                        : memmem(line, length, "\u201d", 3) ? "; it holds curly quotes"
                                                            : "";

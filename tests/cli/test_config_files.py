@@ -56,6 +56,7 @@ class ConfigFiles(CommandTest):
             "\nmodel = ;": "a.cfg:2: syntax error in `model = ;`",
             "stages\u00a0= 2;": "a.cfg:1: .* no-break space",
             "model = \u201cx\u201d;": "a.cfg:1: .* curly quotes",
+            "decoding = { beams = 1;\n": "a.cfg ends .* with a bracket open",
             "stages = 1;\n/* raw = true;\n": "a.cfg:2: syntax error",
             'server = { api_key "hunter2"; };': r"in `server = { api_key\.\.\.`$",
             '@include "."': "a.cfg:1: . is not a regular file",

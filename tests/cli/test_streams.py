@@ -55,6 +55,10 @@ class Streams(JobTest):
             self.assert_ends(process, 1, "cannot write out.txt: File too large")
             self.assertEqual(self.files(), before)
 
+    def test_json_lines_that_end_in_carriage_returns(self):
+        self.run_command(*TOKENIZE, "--jsonl", stdin='"a"\r"b"\r', status=2)
+        self.assertIn("line 1: it holds a carriage return", self.errors)
+
     def test_a_whole_text_without_end(self):
         self.run_command(*TOKENIZE, "--whole", "-i", "/dev/zero", status=2)
         self.assertIn("limit of 1 MiB", self.errors)

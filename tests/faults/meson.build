@@ -10,6 +10,7 @@ fault_environment = {'LAYERSPAN': faulty_layerspan.full_path(),
   'FAULT_SWEEP': sanitized ? 'sample' : 'sites'}
 
 foreach name : [
+  'commands',
   'hub',
   'inference',
   'server',

@@ -17,8 +17,7 @@ static Blueprint *open_model(void) {
     if (!blueprint.program) {
         setenv("HWLOC_SYNTHETIC", "numa:1(memory=16GB) core:4 pu:1", 1);
         fuzz_write("part.cfg", PART, strlen(PART));
-        if (chdir(fuzz_folder()) != 0 ||
-            !blueprint_open(&blueprint, &options, &(Reporter){0}, &error) ||
+        if (!blueprint_open(&blueprint, &options, &(Reporter){0}, &error) ||
             !blueprint_read_generation(&blueprint, &error))
             abort();
     }
@@ -90,12 +89,7 @@ static bool plans_table(const CostTable *table) {
     return ok || fuzz_refused(error.message);
 }
 
-bool fuzz_accepts(const uint8_t *bytes, size_t size) {
-    /* Without a slash, @include stays in the scratch folder. */
-    if (memmem(bytes, size, "@include", 8) && memchr(bytes, '/', size))
-        return false;
-    open_model();
-    const char *path = fuzz_write("own.cfg", bytes, size);
+static bool accepts(const char *path) {
     Options options = {0};
     CostTable table = {0};
     Error error;
@@ -105,5 +99,19 @@ bool fuzz_accepts(const uint8_t *bytes, size_t size) {
                   : fuzz_refused(error.message);
     options_clear(&options);
     free(table.layers);
+    return ok;
+}
+
+bool fuzz_accepts(const uint8_t *bytes, size_t size) {
+    /* Without a slash, @include stays in the scratch folder. */
+    if (memmem(bytes, size, "@include", 8) && memchr(bytes, '/', size))
+        return false;
+    open_model();
+    AUTO_FREE char *home = get_current_dir_name();
+    if (chdir(fuzz_folder()) != 0)
+        abort();
+    bool ok = accepts(fuzz_write("own.cfg", bytes, size));
+    if (chdir(home) != 0)
+        abort();
     return ok;
 }
