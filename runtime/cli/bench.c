@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "runtime/cli/bench_report.h"
-#include "runtime/cli/clock.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/loaded.h"
 

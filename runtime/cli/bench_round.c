@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 #include "runtime/cli/console.h"
 
 typedef struct {

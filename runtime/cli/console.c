@@ -10,7 +10,7 @@
 #include <unicode/utf8.h>
 #include <unistd.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 
 static _Atomic bool progress_showing; /* a note may come on any thread */
 static LayerspanError *diverted;

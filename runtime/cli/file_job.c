@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/digest.h"
 #include "runtime/cli/file_finish.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 #include "runtime/cli/console.h"
 
 static const char *_Atomic empty_files[2], *_Atomic finished_lines;

@@ -1,8 +1,8 @@
 #include "runtime/cli/json_text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
+#include "base/json_safe.h"
 #include "runtime/cli/console.h"
 
 bool json_text_is_blank(LayerspanText line) {
@@ -41,18 +41,14 @@ void json_text_release(JsonText *json) {
 
 json_t *json_text_decode(LayerspanText text, size_t flags, LayerspanError *error) {
     json_error_t fault;
-    /* Without memory jansson may blame the syntax, or drop a character and succeed. */
-    errno = 0;
-    json_t *value = json_loadb(text.data, text.bytes, flags, &fault);
-    if (errno == ENOMEM || (!value && !fault.text[0]))
+    bool exhausted;
+    json_t *value = json_safe_load(text.data, text.bytes, flags, &fault, &exhausted);
+    if (exhausted)
         console_fill_error(error, LAYERSPAN_FAILED, "out of host memory");
     else if (!value)
         console_fill_error(error, LAYERSPAN_INVALID, "it is not one JSON value: column %d: %s",
                            fault.column, fault.text);
-    else
-        return value;
-    json_decref(value);
-    return NULL;
+    return value;
 }
 
 bool json_text_load(LayerspanText line, JsonText *json, LayerspanError *error) {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 #include "runtime/cli/console.h"
 
 enum { LEAST_CELLS = 5, MOST_CELLS = 30, TEXT_BYTES = 160 };

@@ -1,8 +1,8 @@
 #include "runtime/cli/outcome.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "base/text_stream.h"
 #include "runtime/cli/console.h"
 
 /* Drops the reference to `object`. The id is written apart, since a number must keep its digits. */
@@ -45,20 +45,15 @@ static json_t *error_json(const LayerspanError *error) {
                      "warnings", "error", error->message);
 }
 
-static void end_line(Outcome *outcome, FILE *stream) {
+static bool end_line(Outcome *outcome, FILE *stream) {
     fputc('\n', stream);
-    outcome->line_bytes = ftell(stream);
+    bool flushed = fflush(stream) == 0;
+    outcome->line_bytes = outcome->bytes;
+    return flushed;
 }
 
-/* Such a stream tells of a failed write only through errno. */
-static FILE *start(Outcome *outcome) {
-    errno = 0;
-    return open_memstream(&outcome->data, &outcome->bytes);
-}
-
-static int finish(const Outcome *outcome, FILE *stream, bool ok) {
-    ok = ok && errno != ENOMEM;
-    return fclose(stream) == 0 && ok && outcome->data ? 0 : console_out_of_memory();
+static int finish(FILE *stream, bool ok) {
+    return fclose(stream) == 0 && ok ? 0 : console_out_of_memory();
 }
 
 int outcome_create(Outcome *outcome, const Filter *filter, const json_t *id,
@@ -66,7 +61,7 @@ int outcome_create(Outcome *outcome, const Filter *filter, const json_t *id,
     *outcome = (Outcome){.bad = !result};
     if (!result && error->status != LAYERSPAN_INVALID)
         return console_error(error);
-    FILE *stream = start(outcome);
+    FILE *stream = text_stream_open(&outcome->data, &outcome->bytes);
     if (!stream)
         return console_out_of_memory();
     bool json = filter_writes_json(filter), ok = true;
@@ -76,18 +71,18 @@ int outcome_create(Outcome *outcome, const Filter *filter, const json_t *id,
         put_on_one_line(stream, result->text, filter->input.translating);
     else if (result)
         fwrite(result->text.data, 1, result->text.bytes, stream);
-    end_line(outcome, stream);
+    ok &= end_line(outcome, stream);
     if (!result)
         fprintf(stream, "%s%c", error->message, '\0');
     for (size_t i = 0; result && !json && i < result->warning_count; i++)
         fprintf(stream, "warning: %s%c", result->warnings[i], '\0');
-    return finish(outcome, stream, ok);
+    return finish(stream, ok);
 }
 
 int outcome_create_from_ids(Outcome *outcome, const Filter *filter, const json_t *id,
                             const int32_t *ids, size_t count) {
     *outcome = (Outcome){0};
-    FILE *stream = start(outcome);
+    FILE *stream = text_stream_open(&outcome->data, &outcome->bytes);
     if (!stream)
         return console_out_of_memory();
     bool json = filter_writes_json(filter);
@@ -95,8 +90,8 @@ int outcome_create_from_ids(Outcome *outcome, const Filter *filter, const json_t
         !json || put_json(stream, id, json_pack("{so}", "tokens", output_token_array(ids, count)));
     for (size_t i = 0; !json && i < count; i++)
         fprintf(stream, "%s%d", i ? " " : "", ids[i]);
-    end_line(outcome, stream);
-    return finish(outcome, stream, ok);
+    ok &= end_line(outcome, stream);
+    return finish(stream, ok);
 }
 
 int outcome_write(const Outcome *outcome, Filter *filter, size_t number) {

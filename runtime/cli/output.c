@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json_safe.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/interrupt.h"
 
@@ -129,9 +130,8 @@ int output_close(Output *output, int status) {
 }
 
 int output_json(FILE *stream, json_t *value) {
-    errno = 0; /* jansson may ignore a failed allocation */
-    char *text = json_dumps(value, JSON_REAL_PRECISION(7));
-    bool ok = text && errno != ENOMEM;
+    char *text = json_safe_dump(value, JSON_REAL_PRECISION(7));
+    bool ok = text;
     if (ok)
         fprintf(stream, "%s\n", text);
     free(text);

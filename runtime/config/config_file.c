@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/suggest.h"
+#include "base/text_stream.h"
 #include "runtime/config/device_list.h"
 #include "runtime/config/reader.h"
 
@@ -69,29 +70,35 @@ static bool print_device(const Reader *reader, const config_setting_t *entry, FI
     return true;
 }
 
-/* `devices` in the syntax of --devices. Each entry is checked as it joins, for the sake of its line.
- */
-static char *device_list_text(const Reader *reader, const config_setting_t *list) {
+/* Some entries of `devices`, in the syntax of --devices. */
+static char *entries_text(const Reader *reader, const config_setting_t *list, int first, int end) {
     char *text = NULL;
-    size_t length = 0;
-    FILE *stream = memory_checked(open_memstream(&text, &length), reader->error);
-    bool ok = stream;
-    for (int i = 0; ok && i < config_setting_length(list); i++) {
-        const config_setting_t *entry = config_setting_get_elem(list, i);
-        size_t start = length + (i > 0);
-        DeviceList parsed;
-        fputs(i ? "," : "", stream);
-        ok = print_device(reader, entry, stream) &&
-             ((fflush(stream) == 0 && !ferror(stream)) || memory_exhausted(reader->error)) &&
-             (device_list_parse(text + (i < MAX_STAGES ? start : 0), &parsed, reader->error) ||
-              reader_fail_at(reader, entry, "devices"));
+    size_t length;
+    FILE *stream = text_stream_open(&text, &length);
+    bool printed = true;
+    for (int i = first; stream && printed && i < end; i++) {
+        fputs(i > first ? "," : "", stream);
+        printed = print_device(reader, config_setting_get_elem(list, i), stream);
     }
-    if (stream && (fclose(stream) != 0 || !text) && ok)
-        ok = memory_exhausted(reader->error);
-    if (ok)
+    if (!stream || fclose(stream) != 0)
+        memory_exhausted(reader->error);
+    else if (printed)
         return text;
     free(text);
     return NULL;
+}
+
+/* Each entry is first checked alone, for the sake of its line. Any further ones are too many. */
+static char *device_list_text(const Reader *reader, const config_setting_t *list) {
+    int count = config_setting_length(list);
+    for (int i = 0; i < count && i < MAX_STAGES; i++) {
+        DeviceList parsed;
+        AUTO_FREE char *entry = entries_text(reader, list, i, i + 1);
+        if (!entry || !(device_list_parse(entry, &parsed, reader->error) ||
+                        reader_fail_at(reader, config_setting_get_elem(list, i), "devices")))
+            return NULL;
+    }
+    return entries_text(reader, list, 0, count);
 }
 
 /* The setting's value as it would be typed after its flag. */
@@ -174,7 +181,8 @@ static bool read_group(const Reader *reader, const config_setting_t *group, cons
 bool options_read_file(Options *options, const char *path, Error *error) {
     Options from_file = {0};
     Reader reader = {.options = &from_file};
-    bool ok = reader_open(&reader, path, error) && read_group(&reader, config_root_setting(&reader.config), "");
+    bool ok = reader_open(&reader, path, error) &&
+              read_group(&reader, config_root_setting(&reader.config), "");
     reader_close(&reader);
     for (OptionId id = 0; ok && id < OPTION_COUNT; id++) {
         if (options->texts[id])

@@ -6,6 +6,9 @@ fault_link_args = run_command('sed', '-En', 's/^WRAP(_AS)?\\((\\w+),.*/-Wl,--wra
 faulty_layerspan = executable('layerspan-faulty', '../../runtime/cli/main.c', 'calls.c', 'inject.c',
   dependencies: cli, link_language: 'cpp', export_dynamic: true,
   link_args: fault_link_args + ['-no-pie'] + (sanitized ? [] : ['-fsanitize=leak']))
+faulty_nllb_batch = executable('nllb-batch-faulty', '../../runtime/cli/nllb_batch.c',
+  objects: faulty_layerspan.extract_objects('calls.c', 'inject.c'), dependencies: cli,
+  link_language: 'cpp', link_args: fault_link_args + ['-no-pie'] + (sanitized ? [] : ['-fsanitize=leak']))
 fault_environment = {'LAYERSPAN': faulty_layerspan.full_path(),
   'FAULT_SWEEP': sanitized ? 'sample' : 'sites'}
 
@@ -16,7 +19,7 @@ foreach name : [
   'server',
 ]
   test('faults ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], suite: 'faults',
-    depends: faulty_layerspan, env: fault_environment, timeout: 1800)
+    depends: [faulty_layerspan, faulty_nllb_batch], env: fault_environment, timeout: 1800)
 endforeach
 
 if build_cudasim

@@ -1,9 +1,11 @@
 """Every allocation and file operation fails in turn, around the files that commands read and write."""
 
 import json
+import subprocess
 import unittest
+from unittest import mock
 
-from sweep import FIXTURES, ROOT, Fault, Sweep, same_lines
+from sweep import FIXTURES, HANG_SECONDS, PROGRAM, ROOT, Fault, Sweep, same_lines
 
 MODEL = ("-m", FIXTURES / "gpt2")
 GENERATE = ("generate", *MODEL, "--threads", 1, "--max-new-tokens", 2)
@@ -158,11 +160,42 @@ class Commands(unittest.TestCase):
 
     def test_doctor(self):
         def scenario(trial):
-            done = trial.run("doctor", "--json", "--threads", 1, "--dtype", "f32")
+            command = [PROGRAM, "doctor", "--json", "--threads", "1", "--dtype", "f32"]
+            done = subprocess.run(
+                command,
+                capture_output=True,
+                text=True,
+                env=trial.environment(),
+                timeout=HANG_SECONDS,
+            )
             findings = [json.loads(line) for line in done.stdout.splitlines()]
-            assert done.returncode or all(finding["passed"] for finding in findings)
+            failures = [finding["detail"] for finding in findings if not finding["passed"]]
+            trial.check_ending(done.returncode, "\n".join([done.stderr, *failures]))
+            assert done.returncode or (len(findings) == 3 and not failures), findings
 
         self.sweep.run("doctor", scenario)
+
+    def test_original_flags(self):
+        """With nothing left to do no model is loaded, and the rest is `translate`."""
+        job = ("-mi", FIXTURES / "nllb", "-sl", "en", "-tl", "fr", "-i", "out", "-o", "out")
+        files = {}
+
+        def finish(trial):
+            fill(trial.folder, {"out": " one \n"})
+            trial.run(*job, "--threads", 1)
+            files.update(contents(trial.folder))
+
+        def scenario(trial):
+            fill(trial.folder, files)
+            trial.run(*job, "--resume")
+            assert contents(trial.folder) == files
+
+        with (
+            mock.patch("sweep.PROGRAM", PROGRAM.replace("layerspan-faulty", "nllb-batch-faulty")),
+            Sweep() as sweep,
+        ):
+            self.sweep.attempt(finish, Fault())
+            sweep.run("nllb-batch", scenario)
 
 
 if __name__ == "__main__":
