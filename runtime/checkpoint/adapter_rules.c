@@ -1,15 +1,21 @@
 #include "runtime/checkpoint/adapter_rules.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <time.h>
 #include <unicode/uregex.h>
+#include <unicode/ustring.h>
 
 #include "base/memory.h"
+#include "runtime/checkpoint/contents.h"
 
 enum {
     MAX_MODULES = 4096, /* and as many names or patterns under a key */
-    MATCH_STEPS = 10,   /* in ICU's units, of about a millisecond */
+    MAX_PATTERN_BYTES = 4096,
+    MATCH_STEPS = 10,     /* for one name, in ICU's units of about a millisecond */
+    MATCHING_SECONDS = 5, /* of processor time, for all patterns and names together */
     DEFAULT_RANK_AND_ALPHA = 8,
 };
 
@@ -17,32 +23,56 @@ typedef struct {
     const json_t *config;
     const AdaptedModule *modules;
     size_t count;
+    double deadline_seconds;
     Error *error;
 } Rules;
+
+static double processor_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool has_time(const Rules *rules) {
+    return processor_seconds() < rules->deadline_seconds ||
+           error_set(rules->error, STATUS_INVALID,
+                     "the patterns of adapter_config.json take over %d s to match",
+                     MATCHING_SECONDS);
+}
 
 /* Gives `value` to each module that has none in `values` and whose whole name matches. */
 static bool match_pattern(const Rules *rules, const char *pattern, const json_t *value,
                           const json_t **values) {
+    if (strlen(pattern) > MAX_PATTERN_BYTES)
+        return error_set(rules->error, STATUS_INVALID, "the pattern \"%.200s\" is over %d bytes",
+                         pattern, MAX_PATTERN_BYTES);
+    UChar wide_pattern[MAX_PATTERN_BYTES + 1], name[MAX_NAME_BYTES + 1];
     UErrorCode status = U_ZERO_ERROR;
-    UText *text = utext_openUTF8(NULL, pattern, -1, &status);
-    URegularExpression *regex = uregex_openUText(text, 0, NULL, &status);
+    errno = 0;
+    u_strFromUTF8(wide_pattern, COUNT_OF(wide_pattern), NULL, pattern, -1, &status);
+    URegularExpression *regex = uregex_open(wide_pattern, -1, 0, NULL, &status);
     uregex_setTimeLimit(regex, MATCH_STEPS, &status);
     for (size_t i = 0; U_SUCCESS(status) && i < rules->count; i++) {
+        if (i % 64 == 63 && !has_time(rules))
+            break;
         if (values[i])
             continue;
-        text = utext_openUTF8(text, rules->modules[i].name, -1, &status);
-        uregex_setUText(regex, text, &status);
+        u_strFromUTF8(name, COUNT_OF(name), NULL, rules->modules[i].name, -1, &status);
+        uregex_setText(regex, name, -1, &status);
         values[i] = uregex_matches(regex, 0, &status) ? value : NULL;
     }
     uregex_close(regex);
-    utext_close(text);
-    return U_SUCCESS(status) ||
-           error_set(rules->error, STATUS_INVALID, "the pattern \"%.200s\" cannot be used: %s",
-                     pattern, u_errorName(status));
+    /* ICU calls a stack that it cannot allocate an overflow. */
+    if (status == U_MEMORY_ALLOCATION_ERROR || (U_FAILURE(status) && errno == ENOMEM))
+        return memory_exhausted(rules->error);
+    return U_SUCCESS(status) ? has_time(rules)
+                             : error_set(rules->error, STATUS_INVALID,
+                                         "the pattern \"%.200s\" cannot be used: %s", pattern,
+                                         u_errorName(status));
 }
 
 static bool ends_with_module(const char *name, const char *ending) {
-    size_t length = strlen(name), tail = strlen(ending);
+    size_t length = strlen(name), tail = strnlen(ending, length + 1);
     return tail <= length && strcmp(name + length - tail, ending) == 0 &&
            (tail == length || name[length - tail - 1] == '.');
 }
@@ -90,7 +120,7 @@ static double stated(const Rules *rules, const json_t *own, const char *key) {
 }
 
 bool adapter_rules_apply(const json_t *config, AdaptedModule *modules, size_t count, Error *error) {
-    Rules rules = {config, modules, count, error};
+    Rules rules = {config, modules, count, processor_seconds() + MATCHING_SECONDS, error};
     AUTO_FREE const json_t **targets = memory_alloc(4 * count, sizeof(json_t *), error);
     if (!targets || !check_size(&rules, "modules", count))
         return false;

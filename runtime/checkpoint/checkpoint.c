@@ -8,6 +8,8 @@
 #include "runtime/checkpoint/adapter.h"
 #include "runtime/checkpoint/contents.h"
 
+enum { MAX_SHARDS = 512 };
+
 typedef struct {
     const char *file;
     bool is_index;
@@ -64,20 +66,28 @@ static bool sort_tensors(Checkpoint *checkpoint, Error *error) {
     return true;
 }
 
-static bool has_shard(const Checkpoint *checkpoint, const char *shard) {
-    for (size_t i = checkpoint->file_count; i-- > 0;)
-        if (strcmp(basename(checkpoint->files[i].path), shard) == 0)
-            return true;
-    return false;
+/* The distinct file names of a weight_map, as the keys of an object. */
+static json_t *list_shards(json_t *map, Error *error) {
+    json_auto_t *shards = memory_checked(json_object(), error);
+    const char *name;
+    json_t *value;
+    if (!shards)
+        return NULL;
+    json_object_foreach (map, name, value) {
+        const char *shard = json_string_value(value) ?: "";
+        if (!repository_is_file_name(shard)) {
+            error_format(error, STATUS_INVALID, "shard \"%.200s\" must be a plain file name",
+                         shard);
+            return NULL;
+        }
+        if (json_object_set_new(shards, shard, json_null()) != 0)
+            return memory_checked(NULL, error);
+    }
+    return json_incref(shards);
 }
 
 static bool add_shard(Checkpoint *checkpoint, Repository *repository, const Layout *layout,
                       const char *index_path, const char *shard, Error *error) {
-    if (!shard || !repository_is_file_name(shard))
-        return error_set(error, STATUS_INVALID, "%s: shard \"%.200s\" must be a plain file name",
-                         index_path, shard ? shard : "");
-    if (has_shard(checkpoint, shard))
-        return true;
     AUTO_FREE char *path = NULL;
     if (!repository_find(repository, shard, &path, error))
         return false;
@@ -95,9 +105,15 @@ static bool add_shards(Checkpoint *checkpoint, Repository *repository, const Lay
     json_t *map = json_object_get(index, "weight_map"), *shard;
     if (json_object_size(map) == 0)
         return error_set(error, STATUS_INVALID, "%s: weight_map is missing or empty", index_path);
+    json_auto_t *shards = list_shards(map, error);
+    if (!shards)
+        return error_wrap(error, "%s", index_path);
+    if (json_object_size(shards) > MAX_SHARDS)
+        return error_set(error, STATUS_INVALID, "%s lists %zu shards, and the limit is %d",
+                         index_path, json_object_size(shards), MAX_SHARDS);
     const char *name;
-    json_object_foreach (map, name, shard) {
-        if (!add_shard(checkpoint, repository, layout, index_path, json_string_value(shard), error))
+    json_object_foreach (shards, name, shard) {
+        if (!add_shard(checkpoint, repository, layout, index_path, name, error))
             return false;
     }
     if (!sort_tensors(checkpoint, error))

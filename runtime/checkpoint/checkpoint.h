@@ -42,6 +42,6 @@ const WeightFile *checkpoint_file(const Checkpoint *checkpoint, const Tensor *te
 
 /* Reads rows first..first+count of a tensor of rank 2, or of its transpose, into f32
  * [count][width]. Rank 1 counts as a single row. It maps nothing and takes at most 2 MiB of working
- * memory. */
+ * memory. It fails once the file has been written to, so that two models are never mixed. */
 bool checkpoint_read_rows(const Checkpoint *checkpoint, const Tensor *tensor, bool transposed,
                           int64_t first, int64_t count, float *rows, Error *error);

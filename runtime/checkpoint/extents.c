@@ -1,5 +1,7 @@
 #include "runtime/checkpoint/extents.h"
 
+#include "base/memory.h"
+
 /* A JSON object serves as the hash table: jansson seeds it, so crafted names cannot collide. */
 bool extents_put(Extents *extents, const WeightFile *file, const char *name, Extent extent,
                  Error *error) {
@@ -9,8 +11,7 @@ bool extents_put(Extents *extents, const WeightFile *file, const char *name, Ext
         extents->table = json_object();
     json_t *pair =
         json_pack("[II]", (json_int_t)extent.offset_bytes, (json_int_t)extent.size_bytes);
-    return json_object_set_new_nocheck(extents->table, name, pair) == 0 ||
-           error_set(error, STATUS_FAILED, "out of host memory");
+    return json_object_set_new_nocheck(extents->table, name, pair) == 0 || memory_exhausted(error);
 }
 
 bool extents_get(const Extents *extents, const char *name, Extent *extent) {

@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/memory.h"
-#include "runtime/checkpoint/contents.h"
+#include "runtime/checkpoint/pickle_input.h"
 
 /* A tensor takes about 30 steps. Each makes at most one value, so this bounds memory too. */
 enum { MAX_STEPS = 1 << 20, MAX_MARKS = 64, MAX_GLOBAL_PART_BYTES = 128 };
@@ -55,45 +54,21 @@ static const uint8_t ARGUMENT_BYTES[256] = {
 
 typedef struct {
     Pickle *pickle;
-    const WeightFile *file;
+    PickleInput input;
     bool (*allows)(const char *global);
     Error *error;
-    uint64_t start_bytes, position_bytes, window_start_bytes, window_end_bytes;
-    char window[4096];
     PickleItems stack, memo;
     size_t marks[MAX_MARKS], mark_count;
 } Machine;
 
 static bool damaged(Machine *machine, const char *problem) {
     return error_set(machine->error, STATUS_INVALID,
-                     "the pickle is damaged before byte %" PRIu64 ": %s", machine->position_bytes,
-                     problem);
-}
-
-static bool can_take(Machine *machine, size_t size_bytes) {
-    if (machine->position_bytes - machine->start_bytes + size_bytes > MAX_TABLE_BYTES)
-        return error_set(machine->error, STATUS_INVALID, "the pickle is over %d bytes",
-                         MAX_TABLE_BYTES);
-    return weight_file_holds(machine->file, machine->position_bytes, size_bytes, machine->error);
+                     "the pickle is damaged before byte %" PRIu64 ": %s",
+                     machine->input.position_bytes, problem);
 }
 
 static bool take(Machine *machine, size_t size_bytes, void *bytes) {
-    if (!can_take(machine, size_bytes))
-        return false;
-    uint64_t position = machine->position_bytes;
-    machine->position_bytes += size_bytes;
-    if (size_bytes > sizeof machine->window)
-        return weight_file_read(machine->file, position, size_bytes, bytes, machine->error);
-    if (machine->position_bytes > machine->window_end_bytes) {
-        size_t window_bytes = MIN(sizeof machine->window, machine->file->size_bytes - position);
-        if (!weight_file_read(machine->file, position, window_bytes, machine->window,
-                              machine->error))
-            return false;
-        machine->window_start_bytes = position;
-        machine->window_end_bytes = position + window_bytes;
-    }
-    memcpy(bytes, machine->window + (position - machine->window_start_bytes), size_bytes);
-    return true;
+    return pickle_input_take(&machine->input, size_bytes, bytes, machine->error);
 }
 
 static bool take_line(Machine *machine, char line[MAX_GLOBAL_PART_BYTES]) {
@@ -197,7 +172,9 @@ static bool push_long(Machine *machine, size_t size_bytes) {
 }
 
 static bool push_string(Machine *machine, size_t size_bytes) {
-    PickleValue *value = can_take(machine, size_bytes) ? push_new(machine, PICKLE_STRING) : NULL;
+    PickleValue *value = pickle_input_holds(&machine->input, size_bytes, machine->error)
+                             ? push_new(machine, PICKLE_STRING)
+                             : NULL;
     return value && (value->text = memory_alloc(size_bytes + 1, 1, machine->error)) &&
            take(machine, size_bytes, value->text);
 }
@@ -259,7 +236,7 @@ static bool stop(Machine *machine) {
     if (!need(machine, 1))
         return false;
     machine->pickle->root = peek(machine, 0);
-    machine->pickle->end_bytes = machine->position_bytes;
+    machine->pickle->end_bytes = machine->input.position_bytes;
     return true;
 }
 
@@ -345,12 +322,7 @@ static bool run(Machine *machine) {
 bool pickle_read(Pickle *pickle, const WeightFile *file, uint64_t offset_bytes,
                  bool (*allows)(const char *global), Error *error) {
     *pickle = (Pickle){0};
-    Machine machine = {.pickle = pickle,
-                       .file = file,
-                       .allows = allows,
-                       .error = error,
-                       .start_bytes = offset_bytes,
-                       .position_bytes = offset_bytes};
+    Machine machine = {pickle, {file, offset_bytes, offset_bytes}, allows, error};
     bool ok = run(&machine);
     free(machine.stack.at);
     free(machine.memo.at);

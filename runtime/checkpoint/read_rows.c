@@ -108,6 +108,7 @@ static bool read_rows(const WeightFile *file, const Tensor *tensor, bool transpo
 bool checkpoint_read_rows(const Checkpoint *checkpoint, const Tensor *tensor, bool transposed,
                           int64_t first, int64_t count, float *rows, Error *error) {
     const WeightFile *file = &checkpoint->files[tensor->file];
-    return read_rows(file, tensor, transposed, first, count, rows, error) ||
+    return (read_rows(file, tensor, transposed, first, count, rows, error) &&
+            weight_file_unchanged(file, error)) ||
            error_wrap(error, "%s: tensor %s", file->path, tensor->name);
 }

@@ -34,12 +34,12 @@ static bool parse_shape(const json_t *shape, Tensor *tensor, int64_t *elements) 
 
 static bool parse_entry(json_t *entry, Tensor *tensor, int64_t *elements, uint64_t *size_bytes,
                         Error *error) {
-    const char *dtype;
-    json_t *shape;
+    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    const json_t *shape = json_object_get(entry, "shape");
+    json_t *offsets = json_object_get(entry, "data_offsets");
     json_int_t begin, end;
-    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                    &begin, &end) != 0 ||
-        begin < 0 || end < begin)
+    if (!dtype || !shape || json_unpack(offsets, "[II!]", &begin, &end) != 0 || begin < 0 ||
+        end < begin)
         return error_set(error, STATUS_INVALID, "needs a dtype, a shape and rising data_offsets");
     if (!parse_shape(shape, tensor, elements))
         return error_set(error, STATUS_INVALID,
@@ -90,10 +90,10 @@ bool safetensors_list(const WeightFile *file, Contents *contents, Error *error) 
     AUTO_FREE char *text = memory_alloc(header_bytes, 1, error);
     if (!text || !weight_file_read(file, sizeof header_bytes, header_bytes, text, error))
         return false;
-    json_error_t problem;
-    json_auto_t *header = json_loadb(text, header_bytes, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *header = json_parse(text, header_bytes, JSON_REJECT_DUPLICATES, error);
+    if (!header)
+        return error_wrap(error, "the safetensors header");
     if (!json_is_object(header))
-        return error_set(error, STATUS_INVALID, "the safetensors header is damaged: %s",
-                         header ? "not a JSON object" : problem.text);
+        return error_set(error, STATUS_INVALID, "the safetensors header is not a JSON object");
     return list_entries(file, header, sizeof header_bytes + header_bytes, contents, error);
 }

@@ -110,6 +110,8 @@ bool state_dict_read(StateDict *dict, const WeightFile *file, uint64_t offset_by
     if (root->kind != PICKLE_DICT)
         return error_set(error, STATUS_INVALID, "the pickle does not hold a state dict");
     dict->count = root->items.count / 2;
+    if (dict->count > MAX_TENSORS)
+        return error_set(error, STATUS_INVALID, "more than %d tensors", MAX_TENSORS);
     dict->views = memory_alloc(dict->count, sizeof *dict->views, error);
     if (!dict->views)
         return false;

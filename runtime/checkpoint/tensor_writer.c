@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "runtime/checkpoint/checksum.h"
 
@@ -24,8 +25,7 @@ static bool declare(TensorWriter *writer, const char *name, const char *dtype, j
     writer->data_bytes += size_bytes;
     json_t *entry = json_pack("{s:s, s:o, s:[II]}", "dtype", dtype, "shape", shape, "data_offsets",
                               begin, (json_int_t)writer->data_bytes);
-    return json_object_set_new(writer->table, name, entry) == 0 ||
-           error_set(error, STATUS_FAILED, "out of host memory");
+    return json_object_set_new(writer->table, name, entry) == 0 || memory_exhausted(error);
 }
 
 bool tensor_writer_declare_f32(TensorWriter *writer, const char *name, int rank,
@@ -48,9 +48,9 @@ static bool write_at(TensorWriter *writer, uint64_t offset_bytes, const void *by
 }
 
 bool tensor_writer_open(TensorWriter *writer, const char *path, Error *error) {
-    AUTO_FREE char *text = json_dumps(writer->table, JSON_COMPACT);
+    AUTO_FREE char *text = json_write_text(writer->table, JSON_COMPACT, error);
     if (!text)
-        return error_set(error, STATUS_FAILED, "out of host memory");
+        return false;
     uint64_t text_bytes = size_round_up(strlen(text), sizeof text_bytes);
     AUTO_FREE char *padded = memory_printf(error, "%-*s", (int)text_bytes, text);
     if (!padded)

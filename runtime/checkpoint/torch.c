@@ -20,7 +20,15 @@ static bool add_view(const View *view, const Extents *storages, const char *pref
     Tensor tensor = view->tensor;
     uint64_t available = (view->storage_bytes - tensor.offset_bytes) / view->element_bytes;
     tensor.offset_bytes += storage.offset_bytes;
-    return contents_add(contents, &tensor, available, error);
+    if (!contents_add(contents, &tensor, available, error))
+        return false;
+    /* Strides that repeat values could make a matrix of any size from a few bytes. */
+    uint64_t elements = tensor.type != STORED_OTHER;
+    for (int axis = 0; axis < tensor.rank; axis++)
+        elements *= tensor.shape[axis];
+    return elements <= view->storage_bytes / view->element_bytes ||
+           error_set(error, STATUS_INVALID,
+                     "has more values than its storage; save it .contiguous()");
 }
 
 static bool add_views(const StateDict *dict, const Extents *storages, const char *prefix,

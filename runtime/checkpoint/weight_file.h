@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -10,6 +11,8 @@ typedef struct {
     char *path;
     int descriptor;
     uint64_t size_bytes;
+    struct timespec modified; /* as of opening, like the size */
+    char start[32];
 } WeightFile;
 
 /* Takes `path`, and needs weight_file_close(), even on failure. Refuses what cannot be weights in
@@ -25,5 +28,8 @@ bool weight_file_holds(const WeightFile *file, uint64_t offset_bytes, uint64_t s
 bool weight_file_read(const WeightFile *file, uint64_t offset_bytes, size_t size_bytes, void *bytes,
                       Error *error);
 
-/* `magic` is at most 64 bytes. */
+/* Fails if the file was written to since it was opened. Called after a read, it vouches for it. */
+bool weight_file_unchanged(const WeightFile *file, Error *error);
+
+/* `magic` is no longer than `start`. */
 bool weight_file_starts_with(const WeightFile *file, const char *magic, size_t magic_bytes);

@@ -53,11 +53,11 @@ static bool check(json_t *config, Error *error) {
     json_object_foreach (config, key, value) {
         if (is_supported(key, value))
             continue;
-        AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-        return error_set(error, STATUS_INVALID,
-                         "%.100s = %.200s is not supported, only plain LoRA; PEFT's "
-                         "merge_and_unload() may make a model of it",
-                         key, text ?: "");
+        AUTO_FREE char *text = json_write_text(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII, error);
+        return text && error_set(error, STATUS_INVALID,
+                                 "%.100s = %.200s is not supported, only plain LoRA; PEFT's "
+                                 "merge_and_unload() may make a model of it",
+                                 key, text);
     }
     const char *base = adapter_config_base(config);
     AUTO_FREE char *copy = memory_printf(error, "%s", base ?: "");

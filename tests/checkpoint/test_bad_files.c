@@ -124,6 +124,18 @@ START_TEST(wrong_indexes) {
 }
 END_TEST
 
+START_TEST(too_many_shards_are_refused_before_any_is_opened) {
+    json_auto_t *map = json_object();
+    for (int i = 0; i < 513; i++) {
+        AUTO_FREE char *name = memory_printf(&error, "%d", i);
+        json_object_set_new(map, name, json_string(name));
+    }
+    json_auto_t *index = json_pack("{sO}", "weight_map", map);
+    ck_assert_int_eq(json_dump_file(index, SAFETENSORS ".index.json", 0), 0);
+    assert_refused(SAFETENSORS, "lists 513 shards, and the limit is 512");
+}
+END_TEST
+
 START_TEST(views_stay_inside_their_storage) {
     static const struct {
         ViewSpec view;
@@ -134,6 +146,7 @@ START_TEST(views_stay_inside_their_storage) {
         {{"a", "FloatStorage", "0", 4, 0, {5, 1}, {1LL << 62, 1}}, "does not fit"},
         {{"a", "FloatStorage", "0", 4, 0, {2, 2}, {INT64_MAX, INT64_MAX}}, "does not fit"},
         {{"a", "FloatStorage", "0", 4, 0, {1LL << 32, 1LL << 32}, {0, 0}}, "does not fit"},
+        {{"a", "FloatStorage", "0", 4, 0, {1 << 15, 1 << 15}, {0, 0}}, "more values than its"},
         {{"a", "FloatStorage", "0", 4, 3, {2, 2}, {-2, -1}}, "shape and strides"},
         {{"a", "FloatStorage", "0", 4, -1, {1, 1}, {1, 1}}, "offset is not valid"},
         {{"a", "FloatStorage", "0", 4, 5, {1, 1}, {1, 1}}, "offset is not valid"},
@@ -212,6 +225,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, random_damage_is_refused_or_harmless, 0, COUNT_OF(GOOD_FILES));
     tcase_add_test(tests, wrong_safetensors_headers);
     tcase_add_test(tests, wrong_indexes);
+    tcase_add_test(tests, too_many_shards_are_refused_before_any_is_opened);
     tcase_add_test(tests, views_stay_inside_their_storage);
     tcase_add_test(tests, zips_that_torch_did_not_write);
     tcase_add_test(tests, hostile_pickles);

@@ -1,6 +1,8 @@
 /* Good files give the right numbers. Those in data/ come from make_data.py. */
 #include <math.h>
+#include <stdio.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "base/memory.h"
 #include "tests/checkpoint/builder.h"
@@ -191,7 +193,27 @@ START_TEST(entries_may_pass_4_gib) {
     ck_assert_int_eq(truncate(TORCH, 100), 0);
     assert_fails(
         checkpoint_read_rows(checkpoint, checkpoint_tensors(checkpoint), false, 0, 1, row, &error),
-        error, STATUS_INVALID, "cut short while in use");
+        error, STATUS_FAILED, "changed while in use");
+    checkpoint_close(checkpoint);
+}
+END_TEST
+
+START_TEST(a_file_may_be_replaced_but_not_rewritten) {
+    const char *header = "{\"a\": {\"dtype\": \"F32\", \"shape\": [1], \"data_offsets\": [0, 4]}}";
+    write_safetensors(SAFETENSORS, header, 4);
+    ck_assert_int_eq(utime(SAFETENSORS, &(struct utimbuf){0}), 0); /* file times are coarse */
+    Checkpoint *checkpoint = open_folder(".", &error);
+    assert_ok(checkpoint, error);
+    const Tensor *tensor = checkpoint_tensors(checkpoint);
+    float value;
+
+    ck_assert_int_eq(rename(SAFETENSORS, "old"), 0);
+    write_safetensors(SAFETENSORS, header, 4);
+    assert_ok(checkpoint_read_rows(checkpoint, tensor, false, 0, 1, &value, &error), error);
+    FILE *old = fopen("old", "r+");
+    ck_assert(old && fseek(old, -1, SEEK_END) == 0 && fputc(1, old) == 1 && fclose(old) == 0);
+    assert_fails(checkpoint_read_rows(checkpoint, tensor, false, 0, 1, &value, &error), error,
+                 STATUS_FAILED, "changed while in use");
     checkpoint_close(checkpoint);
 }
 END_TEST
@@ -206,5 +228,6 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, large_views_are_read_in_pieces, 0, 2);
     tcase_add_loop_test(tests, every_half_converts_exactly, 0, 2);
     tcase_add_test(tests, entries_may_pass_4_gib);
+    tcase_add_test(tests, a_file_may_be_replaced_but_not_rewritten);
     return suite;
 }

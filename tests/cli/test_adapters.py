@@ -35,6 +35,7 @@ REFUSED = [
     ({"exclude_modules": r".*\.1\..*"}, "c_attn is adapted, but is no target"),
     ({"alpha_pattern": {"(": 1}}, "cannot be used"),
     ({"alpha_pattern": {"((.*)*)*x": 1}}, "cannot be used: U_REGEX_TIME_OUT"),
+    ({"target_modules": "x" * 4097}, "is over 4096 bytes"),
 ]
 
 
@@ -160,6 +161,15 @@ class Adapters(CommandTest):
             with self.subTest(says=says):
                 adapter = self.adapter(tensors=tensors, target_modules=".*")
                 self.assert_refused("generate", "-m", adapter, "text", says=says)
+
+    def test_many_slow_patterns_are_given_up(self):
+        """Each match is within its own limit, and all of them would take many minutes."""
+        tensors = {}
+        for layer in range(1000):
+            tensors |= pair(f"transformer.h.{layer}.attn.c_attn", 2, 1, 1)
+        patterns = {f".*.*.*[xy]{number}": 1 for number in range(4000)}
+        adapter = self.adapter(tensors=tensors, alpha_pattern=patterns)
+        self.assert_refused("generate", "-m", adapter, "text", says="take over 5 s to match")
 
     def test_adapters_do_not_stack(self):
         second = self.adapter(base_model_name_or_path=str(self.adapter()))
