@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "runtime/model/config_value.h"
 
 enum { DEFAULT_NEW_TOKENS = 20 };
 
@@ -37,7 +38,9 @@ static const struct {
     {"sequence_bias", 0},   {"encoder_no_repeat_ngram_size", 0},
     {"force_words_ids", 0}, {"begin_suppress_tokens", 0},
     {"guidance_scale", 1},  {"exponential_decay_length_penalty", 0},
-    {"stop_strings", 0},
+    {"stop_strings", 0},    {"top_h", 0},
+    {"constraints", 0},     {"dola_layers", 0},
+    {"token_healing", 0},   {"watermarking_config", 0},
 };
 
 static const json_t *given(const json_t *config, const char *key) {
@@ -53,19 +56,38 @@ static void store_setting(Generation *generation, size_t index, double number) {
         *(int *)field = (int)number;
 }
 
-static bool check_number(const json_t *value, const char *key, double least, double most,
-                         Error *error) {
+static bool check_number(const json_t *value, const char *key, bool whole, double least,
+                         double most, Error *error) {
     double number = json_number_value(value);
-    return (json_is_number(value) && number >= least && number <= most) ||
-           error_set(error, STATUS_INVALID, "%s must be a number from %.10g to %.10g", key, least,
-                     most);
+    if (json_is_number(value) && number >= least && number <= most &&
+        (!whole || number == floor(number)))
+        return true;
+    return config_value_refuse(value, error, "%s must be a %snumber from %.10g to %.10g", key,
+                               whole ? "whole " : "", least, most);
 }
 
 static bool read_whole(const json_t *value, const char *key, int most, int *field, Error *error) {
-    if (value && !check_number(value, key, 0, most, error))
+    if (value && !check_number(value, key, true, 0, most, error))
         return false;
     *field = value ? (int)json_number_value(value) : *field;
     return true;
+}
+
+static bool read_flag(const json_t *config, const char *key, bool *flag, Error *error) {
+    const json_t *value = given(config, key);
+    *flag = json_is_true(value);
+    return !value || json_is_boolean(value) ||
+           config_value_refuse(value, error, "%s must be true or false", key);
+}
+
+static bool read_early_stopping(const json_t *config, EarlyStopping *stopping, Error *error) {
+    const json_t *value = given(config, "early_stopping");
+    bool never = strcmp(json_string_value(value) ?: "", "never") == 0;
+    *stopping = never                 ? STOP_WHEN_IMPOSSIBLE
+                : json_is_true(value) ? STOP_WHEN_FULL
+                                      : STOP_WHEN_UNLIKELY;
+    return !value || never || json_is_boolean(value) ||
+           config_value_refuse(value, error, "early_stopping must be true, false or \"never\"");
 }
 
 /* Transformers takes a token or a list of tokens in most places. */
@@ -73,7 +95,7 @@ static bool read_tokens(const json_t *value, const char *key, int vocabulary, in
                         int capacity, int *count, Error *error) {
     size_t length = json_is_array(value) ? json_array_size(value) : value != NULL;
     if (length > (size_t)MAX(capacity, 0))
-        return error_set(error, STATUS_INVALID, "%s lists too many tokens", key);
+        return error_set(error, STATUS_INVALID, "%s lists more tokens than are supported", key);
     for (*count = 0; *count < (int)length; ++*count)
         if (!read_whole(json_is_array(value) ? json_array_get(value, *count) : value, key,
                         vocabulary - 1, &tokens[*count], error))
@@ -149,8 +171,6 @@ bool generation_read(const json_t *config, const Description *model, Generation 
                                .min_new_tokens = UNSET,
                                .length_penalty = 1,
                                .repetition_penalty = 1,
-                               .renormalize = json_is_true(given(config, "renormalize_logits")),
-                               .sample = json_is_true(given(config, "do_sample")),
                                .temperature = 1,
                                .top_p = 1,
                                .top_k = 50,
@@ -158,16 +178,13 @@ bool generation_read(const json_t *config, const Description *model, Generation 
                                .start_token = UNSET,
                                .forced_first = UNSET,
                                .forced_last = UNSET};
-    const json_t *early = given(config, "early_stopping");
-    generation->early_stopping = json_is_string(early) ? STOP_WHEN_IMPOSSIBLE
-                                 : json_is_true(early) ? STOP_WHEN_FULL
-                                                       : STOP_WHEN_UNLIKELY;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         const OptionSpec *spec = &option_table[settings[i].option];
         const json_t *value = given(config, settings[i].key);
         if (!value)
             continue;
-        if (!check_number(value, settings[i].key, spec->least, spec->most, error))
+        if (!check_number(value, settings[i].key, spec->kind != VALUE_REAL, spec->least, spec->most,
+                          error))
             return false;
         store_setting(generation, i, json_number_value(value));
     }
@@ -175,6 +192,9 @@ bool generation_read(const json_t *config, const Description *model, Generation 
                       error) &&
            read_whole(given(config, "min_length"), "min_length", INT_MAX, &generation->min_length,
                       error) &&
+           read_flag(config, "do_sample", &generation->sample, error) &&
+           read_flag(config, "renormalize_logits", &generation->renormalize, error) &&
+           read_early_stopping(config, &generation->early_stopping, error) &&
            read_special_tokens(config, model, generation, error) &&
            refuse_unsupported(config, error);
 }

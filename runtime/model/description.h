@@ -15,7 +15,7 @@ typedef enum {
 
 typedef enum {
     POSITIONS_LEARNED,
-    POSITIONS_SINUSOID,       /* padding tokens get none and do not advance the count */
+    POSITIONS_SINUSOID,       /* counted from after the padding token's id; it gets none */
     POSITIONS_PLAIN_SINUSOID, /* for every token, and with the original frequencies */
     POSITIONS_DISTANCE,       /* a learned bias on scores, for each bucket of distances */
     POSITIONS_ROTARY,

@@ -105,9 +105,9 @@ Layout layout_stage(const Program *program, const Limits *limits, const Target *
 
     /* Every stage can run any layer but the head, whose large buffers count as its own. */
     for (const PassProgram *pass = program->passes; pass < program->passes + PASS_COUNT; pass++)
-        for (const Op *op = pass->ops; op < pass->ops + pass->count; op++)
-            if (!op->head_rows || layers_hold(layers, op->layer))
-                size_for_op(&layout, program, limits, target, op);
+        for (size_t i = 0; i < pass->count; i++)
+            if (!pass->ops[i].head_rows || layers_hold(layers, pass->ops[i].layer))
+                size_for_op(&layout, program, limits, target, &pass->ops[i]);
     layout.step.bytes = step_bytes(limits, limits->step_words);
     layout.mailbox.bytes = linked ? layout_stream_bytes(program, limits->step_rows) : 0;
 

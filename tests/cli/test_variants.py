@@ -29,6 +29,14 @@ REFUSED = [
     ("t5", {"relative_attention_num_buckets": 32}, r"shape \[16, 2\].*\[32, 2\]"),
     ("t5", {"relative_attention_max_distance": 8}, "16 buckets of distances up to 8"),
     ("t5", {"is_encoder_decoder": False}, "is_encoder_decoder: only true"),
+    ("t5", {"is_causal": False}, "is_causal: not supported"),
+    ("gpt2", {"is_causal": False}, "is_causal: only true"),
+    ("gpt2", {"n_embd": None}, "n_embd is missing"),
+    ("gpt2", {"n_embd": "64"}, 'n_embd: must be a whole number .*, not "64"'),
+    ("gpt2", {"n_inner": 2**17 + 1}, "feed-forward size is 131073"),
+    ("gpt2", {"vocab_size": 2**20 + 1}, "vocabulary is 1048577"),
+    ("qwen2", {"rope_scaling": "yarn"}, "rope_scaling must be an object"),
+    ("qwen2", {"rope_parameters": {"full_attention": {}}}, "full_attention: not supported"),
     ("marian", {"share_encoder_decoder_embeddings": False}, "share_encoder_decoder_embeddings"),
 ]
 
@@ -56,6 +64,24 @@ class Variants(CommandTest):
         all_long = SCALING | {"original_max_position_embeddings": 1}
         self.assertEqual(score, self.score("llama", rope_scaling=all_long))
         self.assertNotEqual(score, self.score("llama"))
+
+    def test_other_names_of_a_key_come_first_as_in_transformers(self):
+        shorter = SCALING | {"original_max_position_embeddings": 16}
+        for family, other, usual in [
+            ("gpt2", {"num_attention_heads": 1}, {"n_head": 1}),
+            ("bart", {"num_attention_heads": 1}, {"encoder_attention_heads": 1}),
+            ("llama", {"original_max_position_embeddings": 16}, {"rope_scaling": shorter}),
+        ]:
+            with self.subTest(family):
+                self.assertEqual(self.score(family, **other), self.score(family, **usual))
+                self.assertNotEqual(self.score(family, **other), self.score(family))
+
+    def test_sinusoids_count_from_the_padding_token(self):
+        """The score is that of Transformers 5.27."""
+        model, case = self.copy_fixture("nllb", pad_token_id=3), default_case("nllb")
+        command = ("translate", "-m", model, "--raw", "--beams", 2, "--threads", 1, *case["args"])
+        score = self.run_json(*command, case["inputs"][0])[0]["score"]
+        self.assertAlmostEqual(score, -0.4032774, delta=2e-5)
 
     def test_transformers_5_calls_an_untied_head_tied(self):
         score = self.score("madlad", tie_word_embeddings=True, scale_decoder_outputs=False)

@@ -1,4 +1,5 @@
 /* Rules that the fixtures do not reach. Expected values follow Transformers' documentation. */
+#include "base/memory.h"
 #include "runtime/decode/rules.h"
 #include "tests/support/test.h"
 
@@ -64,12 +65,21 @@ START_TEST(settings_that_cannot_be_honoured_are_refused) {
     Error error;
     assert_ok(read_text("{\"typical_p\": 1.0, \"num_beam_groups\": 1}", &generation, &error),
               error);
-    assert_fails(read_text("{\"typical_p\": 0.9}", &generation, &error), error, STATUS_INVALID,
-                 "typical_p is not supported");
-    assert_fails(read_text("{\"num_beams\": 0}", &generation, &error), error, STATUS_INVALID,
-                 "num_beams must be a number from 1 to 32");
-    assert_fails(read_text("{\"forced_bos_token_id\": 100}", &generation, &error), error,
-                 STATUS_INVALID, "forced_bos_token_id must be a number from 0 to 99");
+    static const char *const CASES[][2] = {
+        {"{\"typical_p\": 0.9}", "typical_p is not supported"},
+        {"{\"top_h\": 0.4}", "top_h is not supported"},
+        {"{\"watermarking_config\": {\"bias\": 2}}", "watermarking_config is not supported"},
+        {"{\"num_beams\": 0}", "num_beams must be a whole number from 1 to 32, not 0"},
+        {"{\"num_beams\": 2.5}", "not 2.5"},
+        {"{\"top_p\": \"0,9\"}", "top_p must be a number from 0 to 1, not \"0,9\""},
+        {"{\"do_sample\": \"True\"}", "do_sample must be true or false, not \"True\""},
+        {"{\"early_stopping\": \"true\"}", "early_stopping must be true, false or \"never\""},
+        {"{\"forced_bos_token_id\": 100}",
+         "forced_bos_token_id must be a whole number from 0 to 99"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        assert_fails(read_text(CASES[i][0], &generation, &error), error, STATUS_INVALID,
+                     CASES[i][1]);
 }
 END_TEST
 

@@ -7,6 +7,7 @@ static const ConfigKey keys[] = {
     {"max_position_embeddings", KEY_OPTIONAL_SIZE, FIELD(max_positions)},
     {"encoder_layers", KEY_SIZE, FIELD(encoder.layers)},
     {"encoder_attention_heads", KEY_SIZE, FIELD(encoder.heads)},
+    {"num_attention_heads", KEY_OPTIONAL_SIZE, FIELD(encoder.heads)},
     {"encoder_ffn_dim", KEY_SIZE, FIELD(encoder.hidden)},
     {"decoder_layers", KEY_SIZE, FIELD(decoder.layers)},
     {"decoder_attention_heads", KEY_SIZE, FIELD(decoder.heads)},
@@ -21,6 +22,7 @@ static const ConfigKey keys[] = {
     {"activation_dropout", KEY_RATE, FIELD(dropouts.hidden)},
     {"is_encoder_decoder", KEY_MUST_BE_TRUE},
     {"share_encoder_decoder_embeddings", KEY_MUST_BE_TRUE},
+    {"is_causal", KEY_MUST_BE_ABSENT},
     {0},
 };
 
@@ -62,9 +64,8 @@ static const char *const versions_and_sinusoids[] = {"??coder.version", "??coder
 const Family m2m100_family = {
     .model_type = "m2m_100", /* NLLB too, with another tokenizer */
     .defaults = {COMMON_DEFAULTS, .norm_placement = NORM_BEFORE,
-                 .position_kind = POSITIONS_SINUSOID, .position_offset = 2, .pad_token = 1,
-                 .dropouts.attention = 0.1f, .activation = ACTIVATION_RELU,
-                 .scale_embedding = true},
+                 .position_kind = POSITIONS_SINUSOID, .pad_token = 1, .dropouts.attention = 0.1f,
+                 .activation = ACTIVATION_RELU, .scale_embedding = true},
     COMMON_NAMES,
     STACK(encoder, FINAL_NORM(encoder)),
     STACK(decoder, FINAL_NORM(decoder)),

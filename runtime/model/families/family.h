@@ -17,6 +17,7 @@ typedef enum {
     KEY_ROPE_KIND,
     KEY_MUST_BE_TRUE, /* variants that are not supported; no field */
     KEY_MUST_BE_FALSE,
+    KEY_MUST_BE_ABSENT,
 } KeyKind;
 
 /* Keys are read in order, so a later one overrides. A dot leads into an object. */
@@ -65,6 +66,9 @@ struct Family {
 
 /* An unknown type is an error that lists the known ones. */
 const Family *family_find(const char *model_type, Error *error);
+
+/* Fills the fields that the keys of the description's family name. */
+bool family_read_keys(const json_t *config, Description *description, Error *error);
 
 /* As config.json has them. */
 extern const char *const rope_kind_names[ROPE_KINDS];

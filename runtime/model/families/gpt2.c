@@ -6,6 +6,7 @@ static const ConfigKey keys[] = {
     {"n_positions", KEY_OPTIONAL_SIZE, FIELD(max_positions)},
     {"n_layer", KEY_SIZE, FIELD(decoder.layers)},
     {"n_head", KEY_SIZE, FIELD(decoder.heads)},
+    {"num_attention_heads", KEY_OPTIONAL_SIZE, FIELD(decoder.heads)},
     {"n_inner", KEY_OPTIONAL_SIZE, FIELD(decoder.hidden)},
     {"activation_function", KEY_ACTIVATION, FIELD(activation)},
     {"layer_norm_epsilon", KEY_REAL, FIELD(norm_epsilon)},
@@ -16,6 +17,7 @@ static const ConfigKey keys[] = {
     {"scale_attn_weights", KEY_MUST_BE_TRUE},
     {"scale_attn_by_inverse_layer_idx", KEY_MUST_BE_FALSE},
     {"add_cross_attention", KEY_MUST_BE_FALSE},
+    {"is_causal", KEY_MUST_BE_TRUE},
     {0},
 };
 

@@ -35,9 +35,12 @@ static const ConfigKey keys[] = {
     {"rope_theta", KEY_REAL, FIELD(rope.base)},
     ROPE_KEYS("rope_parameters"),
     ROPE_KEYS("rope_scaling"),
+    {"original_max_position_embeddings", KEY_OPTIONAL_SIZE, FIELD(rope.trained_positions)},
+    {"rope_parameters.full_attention", KEY_MUST_BE_ABSENT},
     {"attention_dropout", KEY_RATE, FIELD(dropouts.attention)},
     {"pad_token_id", KEY_OPTIONAL_TOKEN, FIELD(pad_token)},
     {"use_sliding_window", KEY_MUST_BE_FALSE},
+    {"is_causal", KEY_MUST_BE_TRUE},
     {0},
 };
 

@@ -27,6 +27,7 @@ static const ConfigKey keys[] = {
     {"dropout_rate", KEY_RATE, FIELD(dropouts.residual)},
     {"dropout_rate", KEY_RATE, FIELD(dropouts.output)},
     {"is_encoder_decoder", KEY_MUST_BE_TRUE},
+    {"is_causal", KEY_MUST_BE_ABSENT},
     {0},
 };
 
