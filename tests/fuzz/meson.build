@@ -6,6 +6,9 @@ fuzz_targets = {
     link_args: ['-Wl,--wrap=MHD_start_daemon', '-Wl,--wrap=layerspan_jobs_start'])],
   'training_data': cli,
   'training_state': engine,
+  'model_config': [checkpoint, schedule, cuda_sizes],
+  'pickle': checkpoint,
+  'safetensors': checkpoint,
 }
 
 fuzzing = get_option('fuzz')
