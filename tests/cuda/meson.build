@@ -4,6 +4,7 @@ test_gpu = declare_dependency(
   dependencies: [kernels, kernel_check, test_support])
 test_wrappers = executable('test_wrappers', 'test_wrappers.c', dependencies: test_gpu)
 test_launches = executable('test_launches', 'test_launches.c', dependencies: test_gpu)
+test_far_offsets = executable('test_far_offsets', 'test_far_offsets.c', dependencies: test_gpu)
 test_sequences = executable('test_sequences', 'test_sequences.c', dependencies: test_gpu)
 test_cuda_cases = executable('test_cuda_cases', 'test_cuda_cases.c', dependencies: test_gpu)
 
@@ -21,6 +22,7 @@ cuda_runs = {
   'wrappers': [test_wrappers, []],
   'wrappers-sm80': [test_wrappers, ['CUDASIM_CAPABILITY=80']],
   'launches': [test_launches, []],
+  'far-offsets': [test_far_offsets, []],
   'sequences': [test_sequences, []],
   'f32': [test_cuda_cases, ['CK_RUN_CASE=f32', 'CUDASIM_SEED=1']],
   'f16': [test_cuda_cases, ['CK_RUN_CASE=f16', 'CUDASIM_SEED=2']],

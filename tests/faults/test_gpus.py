@@ -110,13 +110,18 @@ class GpuSweep(Sweep):
         """The host's. Stacks leave out the module's frames, so its calls differ only by turn."""
         plain = Fault({"LAYERSPAN_CUDA_MODULE": os.environ["LAYERSPAN_CUDA_MODULE"]})
         own = Counter(self.attempt(scenario, Fault())) - Counter(self.attempt(scenario, plain))
-        counts = {line.split()[2]: count for line, count in own.items()}
-        assert counts, "no call of the module can fail"
+        assert own, "no call of the module can fail"
         faults = self.faults_of(scenario)
-        for fault in list(faults) if SWEEP != "all" else []:
-            for turn in range(2, min(counts.get(fault.stack, 0), 4) + 1):
-                later = {"FAULT_AT": f"{fault.function}:{fault.stack}:{turn}"}
-                faults += [replace(fault, variables=later)] * (later != fault.variables)
+        for line, count in own.items():
+            function, number, stack = line.split()
+            site = line if DEEP else function + stack.split(",")[0]
+            turns = [] if site in self.seen else range(1, 1 + (count if DEEP else min(count, 4)))
+            self.seen.add(site)
+            cause = f"{os.strerror(int(number))}|out of (host )?memory"
+            for turn in turns:
+                at = {"FAULT_AT": f"{function}:{stack}:{turn}"}
+                if all(fault.variables != at for fault in faults):
+                    faults.append(Fault(at, cause, function, stack))
         return faults
 
 

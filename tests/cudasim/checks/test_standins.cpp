@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "tests/cudasim/checks/standins.h"
-#include "tests/cudasim/launch.h"
+#include "tests/cudasim/faults.h"
 #include "tests/cudasim/traffic.h"
 
 static const char kernel = 0;
@@ -188,6 +188,19 @@ START_TEST(a_lost_gpu_fails_every_call_and_breaks_no_rule) {
 }
 END_TEST
 
+START_TEST(what_is_left_alive_is_a_leak) {
+    setenv("CUDASIM_LEAKS", "1", 1);
+    cudaStream_t stream = stream_on(0);
+    float *memory = device_floats(1);
+    cudasim::report_leaks();
+    ck_assert_int_eq(layerspan_cudasim_counter("violations"), 2);
+    assert_cuda(cudaFree(memory));
+    assert_cuda(cudaStreamDestroy(stream));
+    cudasim::report_leaks();
+    ck_assert_int_eq(layerspan_cudasim_counter("violations"), 2);
+}
+END_TEST
+
 START_TEST(a_capture_forbids_waiting_and_allocating) {
     cudaStream_t stream = stream_on(0);
     cudaGraph_t graph = nullptr;
@@ -219,6 +232,7 @@ Suite *test_suite() {
     tcase_add_test(runtime, a_host_pointer_is_no_kernel_argument);
     tcase_add_test(runtime, a_fault_sticks_to_its_gpu);
     tcase_add_loop_test(runtime, a_lost_gpu_fails_every_call_and_breaks_no_rule, 0, 2);
+    tcase_add_test(runtime, what_is_left_alive_is_a_leak);
     tcase_add_loop_test(runtime, a_capture_forbids_waiting_and_allocating, 0, 2);
     add_cublaslt_tests(test_add_case(suite, "cublaslt"));
     add_nccl_tests(test_add_case(suite, "nccl"));
