@@ -1,5 +1,6 @@
 """Every allocation and file operation fails in turn, while a model comes from a hub on loopback."""
 
+import contextlib
 import hashlib
 import os
 import threading
@@ -42,10 +43,8 @@ class PrivateHub(BaseHTTPRequestHandler):
         return body
 
     def do_GET(self):
-        try:
+        with contextlib.suppress(ConnectionError):
             self.wfile.write(self.do_HEAD())
-        except ConnectionError:
-            pass
 
     def log_message(self, *arguments):
         pass
