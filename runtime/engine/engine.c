@@ -64,7 +64,7 @@ static bool start(Engine *engine, const Reporter *reporter, Error *error) {
                                        "layers too; `layerspan plan` shows which");
     if (!fleet_connect(&engine->fleet, blueprint, error))
         return false;
-    pipeline_note_fallbacks(engine->fleet.pipelines, plan->replica_count, reporter);
+    pipelines_note_fallbacks(engine->fleet.pipelines, plan->replica_count, reporter);
     PlanInput input = blueprint_input(blueprint);
     if (!blueprint_revise(blueprint, error) || !describe_plan(engine, &input, error))
         return false;

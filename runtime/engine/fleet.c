@@ -44,10 +44,11 @@ bool fleet_load(Fleet *fleet, Blueprint *blueprint, const WeightSource *weights,
                 const Reporter *reporter, Error *error) {
     const Plan *plan = &blueprint->plan;
     bool ok = ranks_order(DUTY_LOAD, error) && share_plan(blueprint, error) &&
-              ranks_share(LEADER, &timed, sizeof timed, error);
+              ranks_share(LEADER, &timed, sizeof timed, error) &&
+              pipelines_load(fleet->pipelines, plan->replicas, plan->replica_count, weights,
+                             reporter, error);
     for (int r = 0; ok && r < plan->replica_count; r++)
-        ok = pipeline_load(fleet->pipelines[r], &plan->replicas[r], weights, reporter, error) &&
-             appoint_deputy(fleet, blueprint, r, timed, error);
+        ok = appoint_deputy(fleet, blueprint, r, timed, error);
     return ranks_conclude(ok, error);
 }
 

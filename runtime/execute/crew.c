@@ -146,18 +146,28 @@ bool crew_wait(Crew *crew, uint64_t tasks, bool *done, Error *error) {
     return crew_check(crew, error);
 }
 
-bool crew_load(Crew *crew, const Program *program, int copies, LoadProgress *progress,
-               size_t total_bytes, const Reporter *reporter, Error *error) {
-    uint64_t tasks = crew_submit(crew);
-    for (bool done = false; !done;) {
-        if (!crew_wait(crew, tasks, &done, error) || !reporter_check(reporter, error) ||
-            !ranks_check(error)) {
-            crew_fail(crew, error);
-            progress->abandoned = true;
-            crew_join(crew);
-            return false;
-        }
-        loading_report(program, copies, progress, total_bytes, done, reporter);
+static bool abandon_loading(Crew *const *crews, int count, LoadProgress *progress, Error *error) {
+    for (int c = 0; c < count; c++)
+        crew_fail(crews[c], error);
+    progress->abandoned = true;
+    for (int c = 0; c < count; c++)
+        crew_join(crews[c]);
+    return false;
+}
+
+bool crews_load(Crew *const *crews, int count, const Program *program, int copies,
+                LoadProgress *progress, size_t total_bytes, const Reporter *reporter,
+                Error *error) {
+    uint64_t tasks[MAX_STAGES];
+    for (int c = 0; c < count; c++)
+        tasks[c] = crew_submit(crews[c]);
+    for (int loaded = 0; loaded < count;) {
+        bool done;
+        if (!crew_wait(crews[loaded], tasks[loaded], &done, error) ||
+            !reporter_check(reporter, error) || !ranks_check(error))
+            return abandon_loading(crews, count, progress, error);
+        loaded += done;
+        loading_report(program, copies, progress, total_bytes, loaded == count, reporter);
     }
     return true;
 }

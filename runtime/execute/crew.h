@@ -26,9 +26,15 @@ uint64_t crew_submit(Crew *crew);
 /* Waits up to LOOK_UP_MS for every thread to have done so many tasks. */
 bool crew_wait(Crew *crew, uint64_t tasks, bool *done, Error *error);
 
-/* Submits a task that loads `copies` of the program, waits for it, and reports on the way. */
-bool crew_load(Crew *crew, const Program *program, int copies, LoadProgress *progress,
-               size_t total_bytes, const Reporter *reporter, Error *error);
+/* Gives each crew a task that loads, waits for all, and reports on the way. Together they load
+ * `copies` of the program. */
+bool crews_load(Crew *const *crews, int count, const Program *program, int copies,
+                LoadProgress *progress, size_t total_bytes, const Reporter *reporter, Error *error);
+
+static inline bool crew_load(Crew *crew, const Program *program, int copies, LoadProgress *progress,
+                             size_t total_bytes, const Reporter *reporter, Error *error) {
+    return crews_load(&crew, 1, program, copies, progress, total_bytes, reporter, error);
+}
 
 /* These two may be called from any thread. The first keeps the first error, which is the cause,
  * puts that in *error, frees whoever waits, and is false. */

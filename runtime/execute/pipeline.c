@@ -18,7 +18,7 @@ struct Pipeline {
     Timeline *timeline; /* NULL unless steps are timed */
     Stage stages[MAX_STAGES];
     Lane lanes[MAX_STAGES + 1];
-    LoadProgress progress;
+    LoadProgress *progress;        /* while it loads */
     uint64_t submitted, collected; /* steps */
     Moments moments;               /* of the last that was collected */
 };
@@ -37,7 +37,7 @@ static bool run_task(void *context, int worker, uint64_t task, Error *error) {
                                     &pipeline->fabric, pipeline->timeline, error)
                        : stage_open(&pipeline->stages[s], pipeline->fabric.devices[worker],
                                     pipeline->program, replica, s, pipeline->weights,
-                                    &pipeline->progress, error);
+                                    pipeline->progress, error);
         if (!ok)
             return error_wrap(error, "stage %d", s);
     }
@@ -78,15 +78,16 @@ void pipeline_destroy(Pipeline *pipeline) {
     free(pipeline);
 }
 
-void pipeline_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter) {
+void pipelines_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter) {
     const Fabric *fabrics[MAX_STAGES];
     for (int p = 0; p < count; p++)
         fabrics[p] = &pipelines[p]->fabric;
     fabric_note_fallbacks(fabrics, count, reporter);
 }
 
-bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
-                   const Reporter *reporter, Error *error) {
+/* It gets no crew if this rank has no part in it. */
+static bool prepare(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
+                    Error *error) {
     pipeline->replica = replica;
     pipeline->weights = weights;
     pipeline->relay = relay_create(pipeline->program, pipeline->machine, replica, error);
@@ -99,11 +100,31 @@ bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSourc
     pipeline->embedder = embedder_create(pipeline->program, weights, error);
     pipeline->crew =
         pipeline->embedder ? crew_create(&pipeline->fabric, run_task, pipeline, error) : NULL;
+    return pipeline->crew;
+}
+
+bool pipelines_load(Pipeline *const *pipelines, const Replica *replicas, int count,
+                    const WeightSource *weights, const Reporter *reporter, Error *error) {
+    LoadProgress progress = {0};
+    Crew *crews[MAX_STAGES] = {0};
+    int crew_count = 0;
     size_t total_bytes = 0;
-    for (int s = 0; s < replica->stage_count; s++)
-        total_bytes += replica->stages[s].layout.weight_bytes;
-    return pipeline->crew && crew_load(pipeline->crew, pipeline->program, 1, &pipeline->progress,
-                                       total_bytes, reporter, error);
+    for (int r = 0; r < count; r++) {
+        if (!prepare(pipelines[r], &replicas[r], weights, error))
+            return false;
+        if (!pipelines[r]->crew)
+            continue;
+        crews[crew_count++] = pipelines[r]->crew;
+        for (int s = 0; s < replicas[r].stage_count; s++)
+            total_bytes += replicas[r].stages[s].layout.weight_bytes;
+    }
+    for (int r = 0; r < count; r++)
+        pipelines[r]->progress = &progress;
+    bool loaded = crews_load(crews, crew_count, pipelines[0]->program, crew_count, &progress,
+                             total_bytes, reporter, error);
+    for (int r = 0; r < count; r++)
+        pipelines[r]->progress = NULL;
+    return loaded;
 }
 
 bool pipeline_trace(Pipeline *pipeline, Trace *trace, int replica, Error *error) {

@@ -20,12 +20,12 @@ Pipeline *pipeline_create(const Program *program, const Machine *machine, const 
 void pipeline_destroy(Pipeline *pipeline);
 
 /* One note for all the pipelines, if any of their links had to leave NCCL for host memory. */
-void pipeline_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter);
+void pipelines_note_fallbacks(Pipeline *const *pipelines, int count, const Reporter *reporter);
 
-/* Allocates and loads the stages. The plan may be a revision of the first; it and the weights must
- * outlive the pipeline. */
-bool pipeline_load(Pipeline *pipeline, const Replica *replica, const WeightSource *weights,
-                   const Reporter *reporter, Error *error);
+/* Allocates and loads the stages of all, side by side. Their plans may be revisions of the first;
+ * those and the weights must outlive them. */
+bool pipelines_load(Pipeline *const *pipelines, const Replica *replicas, int count,
+                    const WeightSource *weights, const Reporter *reporter, Error *error);
 
 /* Between loading and the first step: times all later steps, and writes them to the trace
  * unless that is NULL. It must have been started and must outlive the pipeline. `replica` is its

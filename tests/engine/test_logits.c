@@ -104,7 +104,7 @@ START_TEST(logits_equal_transformers) {
     Driver driver = {pipeline_create(blueprint.program, &blueprint.machine, replica, &error),
                      &replica->limits};
     assert_ok(driver.pipeline, error);
-    assert_ok(pipeline_load(driver.pipeline, replica, weights, &silent, &error), error);
+    assert_ok(pipelines_load(&driver.pipeline, replica, 1, weights, &silent, &error), error);
 
     const json_t *cases = json_object_get(expected, "logits");
     ck_assert_uint_gt(json_array_size(cases), 0);
