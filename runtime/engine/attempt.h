@@ -16,7 +16,7 @@ typedef struct Attempt {
     Generation generation;
     Request *request; /* whose owner it is */
 
-    /* The feeder's. */
+    /* The roster's. */
     int replica;
     LIST_ENTRY(Attempt) of_job;
     TAILQ_ENTRY(Attempt) of_replica;

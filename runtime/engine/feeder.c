@@ -2,18 +2,16 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "runtime/engine/attempt.h"
 #include "runtime/engine/engine.h"
+#include "runtime/engine/roster.h"
 #include "runtime/ranks/ranks.h"
 
 struct Feeder {
-    Engine *engine;
     pthread_mutex_t lock;
     pthread_cond_t job_ended;
     TAILQ_HEAD(, LayerspanClient) turns;
     LIST_HEAD(, LayerspanJob) open;
-    TAILQ_HEAD(, Attempt) attempts[MAX_STAGES]; /* in each replica's runner, oldest first */
-    bool lost[MAX_STAGES];
+    Roster roster;
     Reporter reporter;
     FeederTotals totals;
     Error failure;
@@ -22,21 +20,16 @@ struct Feeder {
 Feeder *feeder_create(Engine *engine, Error *error) {
     Feeder *feeder = memory_alloc(1, sizeof *feeder, error);
     if (feeder) {
-        *feeder = (Feeder){engine, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+        *feeder = (Feeder){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
         TAILQ_INIT(&feeder->turns);
-        for (int r = 0; r < MAX_STAGES; r++)
-            TAILQ_INIT(&feeder->attempts[r]);
+        roster_open(&feeder->roster, &engine->blueprint.plan, engine->runners);
     }
     return feeder;
 }
 
 void feeder_destroy(Feeder *feeder) {
-    for (int r = 0; feeder && r < MAX_STAGES; r++) {
-        for (Attempt *attempt = TAILQ_FIRST(&feeder->attempts[r]), *next; attempt; attempt = next) {
-            next = TAILQ_NEXT(attempt, of_replica);
-            attempt_destroy(attempt);
-        }
-    }
+    if (feeder)
+        roster_close(&feeder->roster);
     free(feeder);
 }
 
@@ -74,62 +67,24 @@ static void end_job(Feeder *feeder, Job *job, const Error *failure) {
     dequeue(feeder, job, unfed(job));
     for (Attempt *attempt; (attempt = LIST_FIRST(&job->attempts)); attempt->job = NULL) {
         LIST_REMOVE(attempt, of_job);
-        runner_cancel(feeder->engine->runners[attempt->replica], attempt->request);
+        runner_cancel(feeder->roster.runners[attempt->replica], attempt->request);
     }
     LIST_REMOVE(job, open);
     job->times.ended_ns = clock_ns();
     announce_end(feeder, job, failure);
 }
 
-static void begin_adding(const Engine *engine) {
-    for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
-        runner_begin_adding(engine->runners[r]);
-}
-
-static void end_adding(const Engine *engine) {
-    for (int r = 0; r < engine->blueprint.plan.replica_count; r++)
-        runner_end_adding(engine->runners[r]);
-}
-
-/* This and the next are called only between those two. */
-static void add_attempt(Feeder *feeder, Attempt *attempt, int replica) {
-    attempt->replica = replica;
-    LIST_INSERT_HEAD(&attempt->job->attempts, attempt, of_job);
-    TAILQ_INSERT_TAIL(&feeder->attempts[replica], attempt, of_replica);
-    runner_add(feeder->engine->runners[replica], attempt->request);
-}
-
-/* The replica that is predicted to finish one more request first, or -1 if that one has no room
- * yet and the request can wait. A slow one gets work only once the others have a queue. */
-static int choose_replica(const Feeder *feeder, bool can_wait) {
-    const Plan *plan = &feeder->engine->blueprint.plan;
-    int best = -1;
-    double best_seconds = INFINITY;
-    for (int r = 0; r < plan->replica_count; r++) {
-        const Replica *replica = &plan->replicas[r];
-        const Runner *runner = feeder->engine->runners[r];
-        bool has_room = !can_wait || runner_has_room(runner);
-        size_t ahead = runner_requests(runner) + (has_room ? 0 : feeder->totals.unfed);
-        double tokens = (double)ahead * replica->workload.output_tokens;
-        double seconds = replica->latency_seconds + tokens / replica->tokens_per_second;
-        if (!feeder->lost[r] && seconds < best_seconds) {
-            best = has_room ? r : -1;
-            best_seconds = seconds;
-        }
-    }
-    return best;
-}
-
 /* Returns a job that has failed, and then stops. */
 static Job *feed_runners(Feeder *feeder, Error *error) {
     Client *client;
     for (int replica;
-         (client = TAILQ_FIRST(&feeder->turns)) && (replica = choose_replica(feeder, true)) >= 0;) {
+         (client = TAILQ_FIRST(&feeder->turns)) &&
+         (replica = roster_choose(&feeder->roster, feeder->totals.unfed)) != NO_REPLICA;) {
         Job *job = TAILQ_FIRST(&client->jobs);
         Attempt *attempt = attempt_create(job, job->fed, TRY_FIRST, error);
         if (!attempt)
             return job;
-        add_attempt(feeder, attempt, replica);
+        roster_add(&feeder->roster, attempt, replica);
         TAILQ_REMOVE(&feeder->turns, client, turn);
         TAILQ_INSERT_TAIL(&feeder->turns, client, turn);
         dequeue(feeder, job, 1);
@@ -140,26 +95,19 @@ static Job *feed_runners(Feeder *feeder, Error *error) {
 static void feed(Feeder *feeder) {
     while (!TAILQ_EMPTY(&feeder->turns)) {
         Error error;
-        begin_adding(feeder->engine);
+        roster_begin_adding(&feeder->roster);
         Job *failed = feed_runners(feeder, &error);
-        end_adding(feeder->engine);
+        roster_end_adding(&feeder->roster);
         if (!failed)
             return;
         end_job(feeder, failed, &error);
     }
 }
 
-/* For a segment that has had its turn. */
-static void add_at_once(Feeder *feeder, Attempt *attempt) {
-    begin_adding(feeder->engine);
-    add_attempt(feeder, attempt, choose_replica(feeder, false));
-    end_adding(feeder->engine);
-}
-
 static bool try_again(Feeder *feeder, const Attempt *last, Try try, Error *error) {
     Attempt *attempt = attempt_create(last->job, last->segment, try, error);
     if (attempt)
-        add_at_once(feeder, attempt);
+        roster_add_at_once(&feeder->roster, attempt);
     return attempt;
 }
 
@@ -184,11 +132,9 @@ static void note_first_token(JobTimes *times, int64_t first_token_ns) {
 
 /* Returns its job, or NULL if that has given it up. */
 static Job *take_back(Feeder *feeder, Attempt *attempt) {
-    TAILQ_REMOVE(&feeder->attempts[attempt->replica], attempt, of_replica);
-    if (attempt->job) {
-        LIST_REMOVE(attempt, of_job);
+    roster_remove(&feeder->roster, attempt);
+    if (attempt->job)
         note_first_token(&attempt->job->times, attempt->request->first_token_ns);
-    }
     return attempt->job;
 }
 
@@ -206,7 +152,7 @@ static void move_elsewhere(Feeder *feeder, Attempt *attempt) {
     Job *job = take_back(feeder, attempt);
     Error error;
     if (job && request_uproot(attempt->request, &error)) {
-        add_at_once(feeder, attempt);
+        roster_add_at_once(&feeder->roster, attempt);
         return;
     }
     if (job)
@@ -215,7 +161,7 @@ static void move_elsewhere(Feeder *feeder, Attempt *attempt) {
 }
 
 static void note_loss(const Feeder *feeder, int replica, const Error *cause) {
-    int count = feeder->engine->blueprint.plan.replica_count;
+    int count = feeder->roster.plan->replica_count;
     Error note;
     error_format(&note, STATUS_OK, "replica %d is lost, and the work goes on with %d of %d: %s",
                  replica, count - feeder->totals.lost_replicas, count, cause->message);
@@ -224,8 +170,8 @@ static void note_loss(const Feeder *feeder, int replica, const Error *cause) {
 }
 
 static void lose_replica(Feeder *feeder, int replica, Error *cause) {
-    feeder->lost[replica] = true;
-    bool was_last = ++feeder->totals.lost_replicas == feeder->engine->blueprint.plan.replica_count;
+    feeder->roster.lost[replica] = true;
+    bool was_last = ++feeder->totals.lost_replicas == feeder->roster.plan->replica_count;
     if (feeder->failure.status)
         return;
     if (was_last || !ranks_check(cause)) {
@@ -236,19 +182,19 @@ static void lose_replica(Feeder *feeder, int replica, Error *cause) {
         return;
     }
     note_loss(feeder, replica, cause);
-    while (!TAILQ_EMPTY(&feeder->attempts[replica]))
-        move_elsewhere(feeder, TAILQ_FIRST(&feeder->attempts[replica]));
+    while (!TAILQ_EMPTY(&feeder->roster.attempts[replica]))
+        move_elsewhere(feeder, TAILQ_FIRST(&feeder->roster.attempts[replica]));
 }
 
 /* On the runner's thread, which alone moves its searches on. */
 void feeder_hear(void *user, int replica) {
     Feeder *feeder = user;
-    Runner *runner = feeder->engine->runners[replica];
+    Runner *runner = feeder->roster.runners[replica];
     pthread_mutex_lock(&feeder->lock);
     for (Request *request; (request = runner_take_ended(runner));)
         settle(feeder, request->owner);
     const Attempt *attempt;
-    TAILQ_FOREACH (attempt, &feeder->attempts[replica], of_replica)
+    TAILQ_FOREACH (attempt, &feeder->roster.attempts[replica], of_replica)
         if (attempt->job && attempt->request->watched && attempt_keep_progress(attempt))
             notify(attempt->job);
     Error cause;
