@@ -128,20 +128,13 @@ static PyObject *add_method(PyObject *self, PyObject *text) {
     return run(client, add_step, &call) ? PyBool_FromLong(client->count < client->capacity) : NULL;
 }
 
-/* Takes ownership of both, and gives NULL if either is. */
-static PyObject *append(PyObject *list, PyObject *item) {
-    if (!list || !item || PyList_Append(list, item))
-        Py_CLEAR(list);
-    Py_XDECREF(item);
-    return list;
-}
-
 static PyObject *convert(const LayerspanResult *result) {
     PyObject *tokens = PyList_New(0), *warnings = PyList_New(0);
     for (size_t i = 0; i < result->token_count; i++)
-        tokens = append(tokens, PyLong_FromLong(result->tokens[i]));
+        tokens = native_append(tokens, PyLong_FromLong(result->tokens[i]));
     for (size_t i = 0; i < result->warning_count; i++)
-        warnings = append(warnings, native_text(result->warnings[i], strlen(result->warnings[i])));
+        warnings =
+            native_append(warnings, native_text(result->warnings[i], strlen(result->warnings[i])));
     return Py_BuildValue("NNfON", native_text(result->text.data, result->text.bytes), tokens,
                          (double)result->score, result->cut ? Py_True : Py_False, warnings);
 }

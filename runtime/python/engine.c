@@ -80,6 +80,20 @@ static PyObject *plan_method(PyObject *self, PyObject *Py_UNUSED(none)) {
                                 : NULL;
 }
 
+static PyObject *losses_method(PyObject *self, PyObject *Py_UNUSED(none)) {
+    const LayerspanEngine *handle = ((Engine *)self)->handle;
+    LayerspanError error;
+    bool survives =
+        handle && ((Engine *)self)->process == getpid() && layerspan_engine_check(handle, &error);
+    size_t count = survives ? layerspan_replica_statistics(handle).replicas : 0;
+    PyObject *losses = PyList_New(0);
+    for (size_t r = 0; losses && r < count; r++)
+        if (!layerspan_replica_check(handle, r, &error))
+            losses = native_append(
+                losses, PyUnicode_FromFormat("replica %zu is lost: %s", r, error.message));
+    return losses;
+}
+
 static PyObject *client_method(PyObject *self, PyObject *pairs) {
     return client_create((Engine *)self, pairs);
 }
@@ -92,6 +106,7 @@ PyTypeObject engine_type = {
     .tp_dealloc = deallocate,
     .tp_methods = (PyMethodDef[]){{"client", client_method, METH_O},
                                   {"plan", plan_method, METH_NOARGS},
+                                  {"losses", losses_method, METH_NOARGS},
                                   {"close", close_method, METH_NOARGS},
                                   {0}},
 };

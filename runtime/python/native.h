@@ -32,6 +32,14 @@ static inline PyObject *native_text(const char *data, size_t bytes) {
     return PyUnicode_DecodeUTF8(data, (Py_ssize_t)bytes, "replace");
 }
 
+/* Takes ownership of both, and gives NULL if either is. */
+static inline PyObject *native_append(PyObject *list, PyObject *item) {
+    if (!list || !item || PyList_Append(list, item))
+        Py_CLEAR(list);
+    Py_XDECREF(item);
+    return list;
+}
+
 /* A wait looks up this often for signals, which only the main thread can handle. */
 struct timespec native_next_look_up(void);
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any, overload
 
 from . import _native
-from ._errors import Error, InvalidError, LostTextWarning, PlacementWarning
+from ._errors import Error, LostTextWarning, PlacementWarning
 from ._options import Option, Path, pairs
 from ._results import Plan, Result
 
@@ -47,6 +47,7 @@ class Model:
 
     def __init__(self, engine: _native.Engine) -> None:
         self._engine = engine
+        self._losses: list[str] = []
 
     @property
     def plan(self) -> dict[str, Any]:
@@ -87,6 +88,7 @@ class Model:
     def stream(self, text: str, **options: Option) -> Stream:
         """One result in pieces, as they are made. It translates if it or `load` has languages."""
         client = self._engine.client(pairs({**options, "stream": True}))
+        self._warn_of_losses(depth=1)
         client.add(_encode(text))
         return Stream(client)
 
@@ -105,14 +107,20 @@ class Model:
         with closing(self._engine.client(pairs(options))) as client:
             if isinstance(texts, str):
                 client.add(_encode(texts))
-                return _take(client, "", depth=2)
-            try:
-                _run_all(client, texts, results)
-            except Error as error:
-                error.args = (f"texts[{len(results)}]: {error}",)
-                error.results = results
-                raise
-        return results
+                results.append(_take(client, "", depth=2))
+            else:
+                try:
+                    _run_all(client, texts, results)
+                except Error as error:
+                    error.args = (f"texts[{len(results)}]: {error}",)
+                    error.results = results
+                    raise
+        self._warn_of_losses(depth=2)
+        return results[0] if isinstance(texts, str) else results
+
+    def _warn_of_losses(self, depth: int) -> None:
+        known, self._losses = self._losses, self._engine.losses()
+        _warn((loss for loss in self._losses if loss not in known), PlacementWarning, depth + 1)
 
 
 class Stream:
@@ -153,7 +161,7 @@ def _run_all(client: _native.Client, texts: Iterable[str], results: list[Result]
     for text in texts:
         try:
             has_room = client.add(_encode(text))
-        except InvalidError as error:
+        except Error as error:
             refusal = error
             break
         added += 1

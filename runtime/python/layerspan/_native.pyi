@@ -16,6 +16,9 @@ def plan(options: list[tuple[str, bytes]], notes: list[str], /) -> tuple[str, st
 class Engine:
     def client(self, options: list[tuple[str, bytes]], /) -> Client: ...
     def plan(self) -> str: ...
+    def losses(self) -> list[str]:
+        """A line for each lost replica, while another is left."""
+
     def close(self) -> None: ...
 
 @final
