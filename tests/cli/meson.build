@@ -22,7 +22,8 @@ foreach name : ['bench', 'context', 'trace']
 endforeach
 if build_cudasim
   foreach name, classes : {'bench': ['Simulated'], 'context': ['Simulated'],
-                           'finetune_gpus': [], 'gpus': [], 'links': [], 'trace': ['Simulated']}
+                           'finetune_gpus': [], 'gpus': [], 'links': [], 'losses': ['Command'],
+                           'trace': ['Simulated']}
     test('cli ' + name + ', simulated', python, suite: 'sim',
       args: ['-B', files('test_@0@.py'.format(name)), classes],
       timeout: 900, depends: [layerspan, cudasim_module],

@@ -12,3 +12,9 @@ foreach name : ['calls', 'lifetimes', 'interrupts']
   test('python ' + name, interpreter, args: ['-B', files('test_@0@.py'.format(name))],
     depends: python_module, env: python_environment, timeout: 600)
 endforeach
+if build_cudasim
+  test('python losses, simulated', interpreter, suite: 'sim', timeout: 900,
+    args: ['-B', files('../cli/test_losses.py'), 'Binding'], depends: [python_module, cudasim_module],
+    env: python_environment + {'CUDA_VISIBLE_DEVICES': '0,1',
+      'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()})
+endif
