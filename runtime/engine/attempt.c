@@ -51,8 +51,7 @@ int attempt_wanted_tokens(const Job *job) {
                                : generation_max_length(generation, 1) - 1;
 }
 
-/* The plan has candidates for so many end tokens in each beam, so there it takes another's place.
- */
+/* With beams, the plan has candidates for no more end tokens, so it takes another's place. */
 static void end_at(Generation *generation, int32_t token) {
     if (generation_is_end(generation, token))
         return;
@@ -77,11 +76,15 @@ bool attempt_check(const Job *job, size_t segment, Error *error) {
     size_t count;
     const int32_t *input = input_of(job, segment, &count);
     int length = MAX((int)count, 1);
-    Generation generation = generation_for(job, length);
-    if (!request_check(model, &generation, input, count, error))
+    Generation of_chat; /* large, so not copied for each sentence of a book */
+    const Generation *generation = &job->client->settings.generation;
+    if (job->chat) {
+        of_chat = generation_for(job, length);
+        generation = &of_chat;
+    }
+    if (!request_check(model, generation, input, count, error))
         return false;
-    return is_guarded(job) ||
-           request_max_slots(model, &generation, length) <= engine->cache_slots ||
+    return is_guarded(job) || request_max_slots(model, generation, length) <= engine->cache_slots ||
            error_set(error, STATUS_INVALID,
                      "after an input of %d tokens the cache has room for %d new ones; ask for "
                      "fewer, or load the model with a larger --max-new-tokens",

@@ -17,7 +17,7 @@ typedef struct {
 } Blueprint;
 
 /* Finds the model and reads its config.json, which fills the first two fields. Every rank
- * must find the same. * blueprint_close is due even if this fails. */
+ * must find the same. blueprint_close is due even if this fails. */
 bool blueprint_open(Blueprint *blueprint, const Options *options, const Reporter *reporter,
                     Error *error);
 void blueprint_close(Blueprint *blueprint);

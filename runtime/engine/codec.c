@@ -87,7 +87,7 @@ bool codec_check_text(LayerspanText text, Error *error) {
     if (text.bytes > LAYERSPAN_MAX_TEXT_BYTES)
         return error_set(error, STATUS_INVALID, "the text is longer than the limit of %s",
                          size_text(LAYERSPAN_MAX_TEXT_BYTES).text);
-    return !memchr(text.data, '\0', text.bytes) ||
+    return !text.bytes || !memchr(text.data, '\0', text.bytes) ||
            error_set(error, STATUS_INVALID,
                      "the text holds NUL bytes, as UTF-16 does; save it as UTF-8");
 }

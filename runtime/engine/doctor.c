@@ -1,8 +1,8 @@
 /* Checks devices, kernels and links on the machine at hand. */
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "kernels/check/check.h"
 #include "runtime/engine/boundary.h"
 #include "runtime/execute/fabric.h"
@@ -113,9 +113,8 @@ static void *examine(void *argument) {
 
 static bool examine_and_wait(Doctor *doctor, Error *error) {
     pthread_t thread;
-    int problem = pthread_create(&thread, NULL, examine, doctor);
-    if (problem)
-        return error_set(error, STATUS_FAILED, "cannot start a thread: %s", strerror(problem));
+    if (!thread_start(&thread, examine, doctor, error))
+        return false;
     pthread_join(thread, NULL);
     return true;
 }

@@ -18,8 +18,7 @@ typedef struct LayerspanEngine {
     Fleet fleet;
     Runner *runners[MAX_STAGES]; /* one for each replica */
     Feeder *feeder;
-    int cache_slots; /* the least of any replica, so that results do not depend on which runs them
-                      */
+    int cache_slots; /* the least of any replica, so that each can run any request */
     Trace *trace;    /* NULL unless asked for */
     bool tallies;
     Client client;

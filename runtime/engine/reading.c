@@ -89,5 +89,10 @@ static bool read_piece(Job *job, LayerspanPiece *piece, Error *error) {
 bool layerspan_job_read(LayerspanJob *job, LayerspanPiece *piece, LayerspanError *published) {
     Error error;
     layerspan_jobs_start(&job, 1);
-    return read_piece(job, piece, &error) || publish_error(&error, published);
+    if (read_piece(job, piece, &error))
+        return true;
+    /* A part may have been half made, so another read could repeat or skip text. */
+    feeder_cancel(job->client->engine->feeder, job, &error);
+    job->failure = error;
+    return publish_error(&error, published);
 }

@@ -59,7 +59,7 @@ bool result_collect(Job *job, Error *error) {
         job->collected = collect_text(job, failure) && collect_tokens(job, failure) &&
                          warnings_collect(job, failure);
     job->result.text = (LayerspanText){job->assembly.data, job->assembly.bytes};
-    if (!job->collected)
+    if (failure->status)
         *error = *failure;
-    return job->collected;
+    return !failure->status;
 }

@@ -81,8 +81,7 @@ static void destroy_fence(Device *device, Fence *fence) {
         device->backend->destroy_fence(device, fence);
 }
 
-/* An idle device reaches a fence between two readings of the host's clock. The closest pair wins.
- */
+/* An idle device reaches a fence between two readings of the host's clock. The closest wins. */
 static bool set_anchor(Anchor *anchor, Device *device, Error *error) {
     const Backend *backend = device->backend;
     int64_t best_ns = INT64_MAX;

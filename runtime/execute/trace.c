@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/memory.h"
 
 /* Microseconds, without the locale's decimal mark. */
@@ -33,13 +34,14 @@ struct Trace {
 static bool open_file(Trace *trace, Error *error) {
     struct stat old;
     bool exists = stat(trace->path, &old) == 0;
+    if (!exists && errno != ENOENT)
+        return files_failed("write the trace", trace->path, error);
     if (strcmp(trace->path, "-") == 0 || (exists && S_ISFIFO(old.st_mode)))
         return error_set(error, STATUS_INVALID, "--trace needs a file, and %s is a stream",
                          trace->path);
     trace->file = fopen(trace->path, exists ? "ae" : "wxe");
     trace->created = trace->file && !exists;
-    return trace->file ||
-           error_set(error, STATUS_INVALID, "cannot write the trace %s: %m", trace->path);
+    return trace->file || files_failed("write the trace", trace->path, error);
 }
 
 Trace *trace_open(const char *path, Error *error) {
@@ -48,7 +50,7 @@ Trace *trace_open(const char *path, Error *error) {
         return NULL;
     *trace = (Trace){.path = memory_printf(error, "%s", path),
                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .separator = "[\n"};
+                     .separator = "\n"};
     if (trace->path && open_file(trace, error))
         return trace;
     trace_destroy(trace);
@@ -69,7 +71,8 @@ void trace_destroy(Trace *trace) {
 void trace_start(Trace *trace) {
     trace->started = true;
     trace->start_ns = clock_ns();
-    if (ftruncate(fileno(trace->file), 0) != 0 && errno != EINVAL) /* EINVAL: a device */
+    bool emptied = ftruncate(fileno(trace->file), 0) == 0 || errno == EINVAL; /* of a device */
+    if (!emptied || fputc('[', trace->file) == EOF)
         trace->problem = errno;
 }
 

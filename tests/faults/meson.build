@@ -14,6 +14,7 @@ fault_environment = {'LAYERSPAN': faulty_layerspan.full_path(),
 
 foreach name : [
   'commands',
+  'engine',
   'hub',
   'inference',
   'server',
