@@ -17,22 +17,15 @@ FullName weight_full_name(const Family *family, const char *name) {
     return full;
 }
 
-int weight_stacked_output(const Weight *weight, int output) {
-    if (output >= weight->paired_outputs)
-        return output;
-    int within = output % weight->paired_run;
-    return output - within + within / 2 + within % 2 * (weight->paired_run / 2);
-}
-
-PartOutput weight_part_output(const Weight *weight, int stacked) {
-    PartOutput place = {0, stacked};
+PartOutput weight_locate(const Weight *weight, int output) {
+    PartOutput place = {0, output};
+    if (output < weight->paired_outputs) {
+        int within = output % weight->paired_run;
+        place.output += within / 2 + within % 2 * (weight->paired_run / 2) - within;
+    }
     for (; place.output >= weight->parts[place.part].outputs; place.part++)
         place.output -= weight->parts[place.part].outputs;
     return place;
-}
-
-PartOutput weight_locate(const Weight *weight, int output) {
-    return weight_part_output(weight, weight_stacked_output(weight, output));
 }
 
 void weight_move_distances(const Description *model, const Weight *weight, BucketMove move,

@@ -3,14 +3,9 @@
 
 #include "runtime/model/program.h"
 
-/* Where an output lies among the stacked parts. */
-int weight_stacked_output(const Weight *weight, int output);
-
 typedef struct {
     int part, output;
 } PartOutput;
-
-PartOutput weight_part_output(const Weight *weight, int stacked);
 
 /* Which output of which part is the weight's `output`, once stacking and pairing are undone. */
 PartOutput weight_locate(const Weight *weight, int output);
