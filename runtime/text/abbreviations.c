@@ -2,13 +2,13 @@
  * all or nothing: it finds no end in "It is OK. She left.", and one in "Dr. Smith". */
 #include "runtime/text/abbreviations.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <unicode/udata.h>
 #include <unicode/ures.h>
 
 #include "base/json.h"
 #include "runtime/text/characters.h"
+#include "runtime/tokenizer/icu.h"
 
 enum { WORD_BYTES = 48 };
 
@@ -52,36 +52,36 @@ static const struct {
 
 static json_t *cldr; /* its keys are like "en Mr."; never changed or freed once loaded */
 
-static bool add_cldr_list(json_t *table, const char *language) {
-    UErrorCode status = U_ZERO_ERROR;
+static bool add_cldr_list(json_t *table, const char *language, Error *error) {
+    UErrorCode status = icu_start();
     UResourceBundle *list =
         ures_openDirect(U_ICUDATA_NAME U_TREE_SEPARATOR_STRING "brkitr", language, &status);
     list = ures_getByKey(list, "exceptions", list, &status);
     list = ures_getByKey(list, "SentenceBreak", list, &status);
-    bool ok = U_SUCCESS(status);
+    bool ok = icu_check(status, error);
     for (int32_t i = 0; ok && i < ures_getSize(list); i++) {
-        char word[WORD_BYTES], key[2 * WORD_BYTES];
+        char word[WORD_BYTES] = "", key[2 * WORD_BYTES];
         int32_t bytes = sizeof word;
         ures_getUTF8StringByIndex(list, i, word, &bytes, true, &status);
-        ok = U_SUCCESS(status) && snprintf(key, sizeof key, "%s %.*s", language, bytes, word) > 0 &&
-             json_object_set_new(table, key, json_true()) == 0;
+        ok = icu_check(status, error) &&
+             snprintf(key, sizeof key, "%s %.*s", language, bytes, word) > 0 &&
+             (json_object_set_new(table, key, json_true()) == 0 || memory_exhausted(error));
     }
     ures_close(list);
     return ok;
 }
 
-static void load_cldr(void) {
-    json_auto_t *table = json_object();
-    for (size_t i = 0; i < COUNT_OF(CLDR_LANGUAGES); i++)
-        if (!add_cldr_list(table, CLDR_LANGUAGES[i]))
-            return;
-    cldr = json_incref(table);
+static bool load_cldr(Error *error) {
+    json_auto_t *table = memory_checked(json_object(), error);
+    for (size_t i = 0; table && i < COUNT_OF(CLDR_LANGUAGES); i++)
+        if (!add_cldr_list(table, CLDR_LANGUAGES[i], error))
+            return false;
+    return (cldr = json_incref(table));
 }
 
 bool abbreviations_load(Error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_cldr);
-    return cldr || error_set(error, STATUS_FAILED, "cannot load ICU's abbreviations");
+    static atomic_bool loaded;
+    return icu_load_once(&loaded, load_cldr, error);
 }
 
 static Abbreviation listed(const char *language, Span word) {

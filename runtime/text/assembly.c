@@ -71,6 +71,9 @@ static bool write_gap(const Document *document, UChar32 right, Assembly *assembl
 bool document_write_segment(const Document *document, LayerspanText translation, Assembly *assembly,
                             Error *error) {
     Span text = {translation.data ? translation.data : "", translation.bytes};
+    const Segment *segment = &document->segments[assembly->segments];
+    if (characters_skip_blanks(text, 0) == text.bytes)
+        text = (Span){document->text + segment->begin, segment->end - segment->begin};
     if (!write_gap(document, text_after(text, 0), assembly, error) ||
         !append_as_one_line(assembly, text, error))
         return false;

@@ -32,12 +32,14 @@ Span characters_trim(Span text) {
     return span_slice(text, begin, end);
 }
 
+bool character_is_letter(UChar32 code) {
+    return u_isalpha(code) && !character_is_blank(code) && !u_hasBinaryProperty(code, UCHAR_EMOJI);
+}
+
 bool characters_have_letter(Span text) {
-    for (size_t at = 0; at < text.bytes;) {
-        UChar32 code = text_next(text, &at);
-        if (u_isalpha(code) && !character_is_blank(code) && !u_hasBinaryProperty(code, UCHAR_EMOJI))
+    for (size_t at = 0; at < text.bytes;)
+        if (character_is_letter(text_next(text, &at)))
             return true;
-    }
     return false;
 }
 

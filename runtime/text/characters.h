@@ -17,6 +17,9 @@ static inline UScriptCode character_script(UChar32 code) {
 /* A space, a control or something else that shows nothing. */
 bool character_is_blank(UChar32 code);
 
+/* One that shows, and is no emoji. */
+bool character_is_letter(UChar32 code);
+
 /* Part of the character before it: a combining mark, a joiner or a variation selector. */
 bool character_is_attached(UChar32 code);
 

@@ -73,13 +73,15 @@ static bool offer_breaks(Search *search, UBreakIteratorType type, Span text, Err
     size_t end = MIN(text.bytes, search->high + CONTEXT_BYTES);
     while (end < text.bytes && U8_IS_TRAIL(text.data[end]))
         end++;
-    UBreakIterator *breaks = breaks_open(type, span_slice(text, 0, end), error);
-    if (!breaks)
+    AUTO_BREAKS breaks = {0};
+    if (!breaks_open(&breaks, type, span_slice(text, 0, end), error))
         return false;
-    /* Punctuation stays with the word before it, if there is a choice. */
-    for (int32_t at; (at = ubrk_next(breaks)) != UBRK_DONE;)
+    for (size_t at = 0; at < end;) {
+        if (!breaks_next(&breaks, &at, error))
+            return false;
+        /* Punctuation stays with the word before it, if there is a choice. */
         offer(search, at, u_ispunct(text_after(text, at)) ? NOWHERE : SPACE);
-    ubrk_close(breaks);
+    }
     return true;
 }
 

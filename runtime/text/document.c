@@ -1,25 +1,23 @@
 /* Text to lines, lines to sentences, and sentences to segments that are within the limits. */
 #include "runtime/text/document.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "runtime/text/characters.h"
 #include "runtime/text/clauses.h"
 #include "runtime/text/language_tags.h"
 #include "runtime/text/sentences.h"
+#include "runtime/text/unreadable.h"
 
 /* A longer sentence is cut before it is tokenized, which bounds the tokenizer's memory. */
 #define MOST_MEASURED_BYTES (64 * KIB)
-
-enum { LISTED_UNREADABLE = 8 };
 
 typedef struct {
     Document *document;
     const Splitting *splitting;
     size_t segment_capacity;
     size_t frame_tokens; /* 0 until a text has been too long */
-    TokenList unknown;   /* code points */
+    Unreadable unreadable;
     Error *error;
 } Splitter;
 
@@ -38,9 +36,12 @@ static bool encode(Splitter *splitter, Span text, TokenList *tokens) {
     const Splitting *splitting = splitter->splitting;
     const char *prefix = splitting->prefix ? splitting->prefix : "";
     InputPart parts[] = {{prefix, strlen(prefix)}, {text.data, text.bytes, .plain = true}};
-    TokenizerInput input = {parts, COUNT_OF(parts), splitting->language,
-                            .unknown = &splitter->unknown};
-    return tokenizer_encode_input(splitting->tokenizer, &input, tokens, splitter->error);
+    TokenList *unknown = &splitter->unreadable.codes;
+    size_t first = unknown->count;
+    TokenizerInput input = {parts, COUNT_OF(parts), splitting->language, .unknown = unknown};
+    return tokenizer_encode_input(splitting->tokenizer, &input, tokens, splitter->error) &&
+           (unknown->count == first ||
+            unreadable_mark(&splitter->unreadable, first, splitter->error));
 }
 
 /* Finds how many tokens a segment takes besides its text. */
@@ -57,7 +58,26 @@ static bool measure_frame(Splitter *splitter) {
                             frame.count, most));
 }
 
+static SentenceSink add_sentence;
+
+/* For a text that fits and has been encoded. What the model would only lose is copied instead. */
+// NOLINTNEXTLINE(misc-no-recursion): on a text with fewer ends to trim
+static bool keep_readable(Splitter *splitter, Span text, size_t first_token, size_t first_unknown) {
+    Unreadable *unreadable = &splitter->unreadable;
+    if (unreadable->codes.count == first_unknown)
+        return push_segment(splitter, text, first_token);
+    Span trimmed = unreadable_trim(unreadable, text);
+    if (trimmed.bytes == text.bytes && !unreadable_has_every_letter(unreadable, text))
+        return push_segment(splitter, text, first_token);
+    splitter->document->tokens.count = first_token;
+    if (trimmed.bytes == text.bytes)
+        return true;
+    unreadable->codes.count = first_unknown;
+    return add_sentence(splitter, trimmed);
+}
+
 /* Adds `text` as a segment if it fits. If not, `*most_bytes` is about how much of it would. */
+// NOLINTNEXTLINE(misc-no-recursion)
 static bool try_segment(Splitter *splitter, Span text, size_t *most_bytes) {
     const Splitting *splitting = splitter->splitting;
     *most_bytes = MIN(text.bytes, MOST_MEASURED_BYTES);
@@ -71,16 +91,16 @@ static bool try_segment(Splitter *splitter, Span text, size_t *most_bytes) {
         return true;
     }
     TokenList *tokens = &splitter->document->tokens;
-    size_t first_token = tokens->count, unknown_count = splitter->unknown.count;
+    size_t first_token = tokens->count, unknown_count = splitter->unreadable.codes.count;
     if (!encode(splitter, text, tokens))
         return false;
     size_t count = tokens->count - first_token, most = splitting->max_tokens;
     if (count <= most)
-        return push_segment(splitter, text, first_token);
+        return keep_readable(splitter, text, first_token, unknown_count);
     if (!splitter->frame_tokens && !measure_frame(splitter))
         return false;
     tokens->count = first_token;
-    splitter->unknown.count = unknown_count;
+    splitter->unreadable.codes.count = unknown_count;
     UChar32 first = text_after(text, 0);
     if (text.bytes == (size_t)U8_LENGTH(first))
         return error_set(splitter->error, STATUS_INVALID,
@@ -132,42 +152,6 @@ static bool add_lines(Splitter *splitter, Span text) {
     return true;
 }
 
-static void print_character(FILE *stream, UChar32 code) {
-    if (character_is_blank(code) || (U_GET_GC_MASK(code) & (U_GC_C_MASK | U_GC_M_MASK))) {
-        fprintf(stream, "U+%04X", code);
-        return;
-    }
-    char bytes[U8_MAX_LENGTH];
-    int count = 0;
-    U8_APPEND_UNSAFE(bytes, count, code);
-    fprintf(stream, "%.*s (U+%04X)", count, bytes, code);
-}
-
-static bool list_unreadable(Document *document, const TokenList *unknown, Error *error) {
-    if (unknown->count == 0)
-        return true;
-    AUTO_FREE uint8_t *seen = memory_alloc(UCHAR_MAX_VALUE / 8 + 1, 1, error);
-    if (!seen)
-        return false;
-    size_t bytes, distinct = 0;
-    FILE *stream = open_memstream(&document->unreadable, &bytes);
-    if (!stream)
-        return memory_exhausted(error);
-    for (size_t i = 0; i < unknown->count; i++) {
-        UChar32 code = unknown->ids[i];
-        if (isset(seen, code))
-            continue;
-        setbit(seen, code);
-        if (++distinct <= LISTED_UNREADABLE) {
-            fputs(distinct > 1 ? ", " : "", stream);
-            print_character(stream, code);
-        }
-    }
-    if (distinct > LISTED_UNREADABLE)
-        fprintf(stream, " and %zu more", distinct - LISTED_UNREADABLE);
-    return fclose(stream) == 0 || memory_exhausted(error);
-}
-
 bool document_split(Document *document, const Splitting *splitting, LayerspanText text,
                     Error *error) {
     if (!text_check((Span){text.data, text.bytes}, error) ||
@@ -178,8 +162,9 @@ bool document_split(Document *document, const Splitting *splitting, LayerspanTex
     document->bytes = text.bytes;
     Splitter splitter = {document, splitting, .error = error};
     bool ok = add_lines(&splitter, (Span){document->text, text.bytes}) &&
-              list_unreadable(document, &splitter.unknown, error);
-    free(splitter.unknown.ids);
+              (!splitter.unreadable.codes.count ||
+               (document->unreadable = unreadable_list(&splitter.unreadable, error)));
+    unreadable_free(&splitter.unreadable);
     return ok;
 }
 

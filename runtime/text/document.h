@@ -44,7 +44,8 @@ typedef struct {
     size_t segments; /* that have been written */
 } Assembly;
 
-/* Appends the layout before the next segment, and that segment's translation. */
+/* Appends the layout before the next segment, and that segment's translation. If that is blank,
+ * the segment itself stands for it. */
 bool document_write_segment(const Document *document, LayerspanText translation, Assembly *assembly,
                             Error *error);
 /* Appends the layout after the last segment. */

@@ -22,8 +22,8 @@ static bool has_namesake(const LanguageList *list, const ModelLanguage *language
     return false;
 }
 
-static LayerspanLanguage describe(const LanguageList *list, size_t index,
-                                  Description *descriptions) {
+static LayerspanLanguage describe(const LanguageList *list, size_t index, Description *descriptions,
+                                  bool *starved) {
     const ModelLanguage *language = &list->items[index];
     Description *own = &descriptions[index];
     LanguageTag tag = language->tag, bare = tag;
@@ -32,18 +32,19 @@ static LayerspanLanguage describe(const LanguageList *list, size_t index,
     for (size_t i = 0; i < list->count; i++)
         twofold |= strcmp(list->items[i].tag.language, tag.language) == 0 &&
                    strcmp(list->items[i].tag.script, tag.script) != 0;
-    bool usual = strcmp(language_tag_script(&bare).text, tag.script) == 0;
+    bool usual = strcmp(language_tag_script(&bare, starved).text, tag.script) == 0;
     const LanguageTag *shortest = usual && !twofold ? &bare : &tag;
     own->tag = language_tag_text(shortest);
     if (*tag.language) {
-        own->name = language_name_in_english(twofold ? &tag : &bare);
-        own->native_name = language_name_in_itself(shortest);
+        own->name = language_name_in_english(twofold ? &tag : &bare, starved);
+        own->native_name = language_name_in_itself(shortest, starved);
     }
     size_t bytes = strlen(own->name.text);
     if (has_namesake(list, language, descriptions))
         snprintf(own->name.text + bytes, sizeof own->name.text - bytes, " (%s)", language->code);
     const char *name = *own->name.text ? own->name.text : language->code;
-    UScriptCode script = u_getPropertyValueEnum(UCHAR_SCRIPT, language_tag_script(&tag).text);
+    UScriptCode script =
+        u_getPropertyValueEnum(UCHAR_SCRIPT, language_tag_script(&tag, starved).text);
     return (LayerspanLanguage){language->code,
                                *tag.language ? own->tag.text : "und",
                                name,
@@ -56,7 +57,11 @@ static LayerspanLanguage describe(const LanguageList *list, size_t index,
 LayerspanLanguage *languages_describe(const LanguageList *list, Error *error) {
     LayerspanLanguage *languages =
         memory_alloc(list->count, sizeof *languages + sizeof(Description), error);
-    for (size_t i = 0; languages && i < list->count; i++)
-        languages[i] = describe(list, i, (Description *)(languages + list->count));
-    return languages;
+    bool starved = false;
+    for (size_t i = 0; languages && !starved && i < list->count; i++)
+        languages[i] = describe(list, i, (Description *)(languages + list->count), &starved);
+    if (!starved)
+        return languages;
+    free(languages);
+    return memory_checked(NULL, error);
 }

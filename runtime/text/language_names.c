@@ -1,6 +1,5 @@
 #include "runtime/text/language_names.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <unicode/uldnames.h>
 #include <unicode/uloc.h>
@@ -9,6 +8,7 @@
 
 #include "base/json.h"
 #include "runtime/text/characters.h"
+#include "runtime/tokenizer/icu.h"
 
 enum { NAME_UNITS = 128 };
 
@@ -76,32 +76,36 @@ static const char *const OTHER_NAMES[][2] = {
  * once loaded. */
 static json_t *languages, *qualifiers;
 
-static LanguageName name_of_units(const UChar *units, int32_t count, UErrorCode status) {
+static LanguageName name_of_units(const UChar *units, int32_t count, UErrorCode status,
+                                  bool *starved) {
     LanguageName name = {0};
+    *starved |= icu_starved(status);
     u_strToUTF8(name.text, sizeof name.text - 1, NULL, units, count, &status);
     return U_SUCCESS(status) ? name : (LanguageName){0};
 }
 
 typedef int32_t Display(const char *, const char *, UChar *, int32_t, UErrorCode *);
 
-static LanguageName displayed(Display *display, const char *locale, const char *in_locale) {
+static LanguageName displayed(Display *display, const char *locale, const char *in_locale,
+                              bool *starved) {
     UChar units[NAME_UNITS];
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     int32_t count = display(locale, in_locale, units, NAME_UNITS, &status);
-    return name_of_units(units, count, status);
+    return name_of_units(units, count, status, starved);
 }
 
-LanguageName language_name_in_english(const LanguageTag *tag) {
+LanguageName language_name_in_english(const LanguageTag *tag, bool *starved) {
     LanguageTag bare = *tag;
     *bare.script = '\0';
-    LanguageName name = displayed(uloc_getDisplayLanguage, tag->language, "en");
+    LanguageName name = displayed(uloc_getDisplayLanguage, tag->language, "en", starved);
     for (size_t i = 0; i < COUNT_OF(OWN_NAMES); i++)
         if (strcmp(OWN_NAMES[i][0], language_tag_text(&bare).text) == 0)
             snprintf(name.text, sizeof name.text, "%s", OWN_NAMES[i][1]);
     if (strcmp(name.text, tag->language) == 0)
         return (LanguageName){0};
     if (*tag->script) {
-        LanguageName script = displayed(uloc_getDisplayScript, language_tag_text(tag).text, "en");
+        LanguageName script =
+            displayed(uloc_getDisplayScript, language_tag_text(tag).text, "en", starved);
         char *han = strstr(script.text, " Han"); /* "Simplified Han" is "Simplified" in a name */
         size_t bytes = strlen(name.text);
         snprintf(name.text + bytes, sizeof name.text - bytes, " (%.*s)",
@@ -110,30 +114,37 @@ LanguageName language_name_in_english(const LanguageTag *tag) {
     return name;
 }
 
-static LanguageName dialect_name(const char *locale, const char *in_locale) {
+static LanguageName dialect_name(const char *locale, const char *in_locale, bool *starved) {
     UChar units[NAME_UNITS];
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     ULocaleDisplayNames *names = uldn_open(in_locale, ULDN_DIALECT_NAMES, &status);
     int32_t count = uldn_localeDisplayName(names, locale, units, NAME_UNITS, &status);
     uldn_close(names);
-    return name_of_units(units, count, status);
+    return name_of_units(units, count, status, starved);
+}
+
+static int32_t count_locales(bool *starved) {
+    int32_t count = uloc_countAvailable(); /* which has no other way to fail */
+    *starved |= count == 0;
+    return count;
 }
 
 /* For a locale without data, ICU would answer in the process's language. */
-LanguageName language_name_in_itself(const LanguageTag *tag) {
+LanguageName language_name_in_itself(const LanguageTag *tag, bool *starved) {
     char locale[ULOC_FULLNAME_CAPACITY] = "";
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     uloc_getName(language_tag_text(tag).text, locale, sizeof locale - 1, &status);
-    for (int32_t i = 0; i < uloc_countAvailable(); i++)
+    *starved |= icu_starved(status);
+    for (int32_t i = 0, count = count_locales(starved); i < count; i++)
         if (strcmp(uloc_getAvailable(i), locale) == 0)
-            return dialect_name(locale, locale);
+            return dialect_name(locale, locale, starved);
     return (LanguageName){0};
 }
 
 /* Words in lower case without Latin accents, with one space between. Empty if it is too long. */
-static LanguageName folded(const char *name) {
+static LanguageName folded(const char *name, bool *starved) {
     UChar given[NAME_UNITS], lowered[NAME_UNITS], units[NAME_UNITS];
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     int32_t count = 0, kept = 0;
     u_strFromUTF8(given, NAME_UNITS, &count, name, -1, &status);
     count = u_strFoldCase(lowered, NAME_UNITS, given, count, U_FOLD_CASE_DEFAULT, &status);
@@ -147,60 +158,69 @@ static LanguageName folded(const char *name) {
         else if (kept > 0 && units[kept - 1] != ' ')
             units[kept++] = ' ';
     }
-    return name_of_units(units, kept - (kept > 0 && units[kept - 1] == ' '), status);
+    return name_of_units(units, kept - (kept > 0 && units[kept - 1] == ' '), status, starved);
 }
+
+typedef struct {
+    json_t *meanings;
+    bool starved;
+} Index;
 
 /* The first meaning of a name stands. */
-static bool add(json_t *index, const char *name, const char *meaning) {
-    LanguageName key = folded(name);
-    return !*key.text || json_object_get(index, key.text) ||
-           json_object_set_new(index, key.text, json_string(meaning)) == 0;
+static void add(Index *index, const char *name, const char *meaning) {
+    LanguageName key = folded(name, &index->starved);
+    if (*key.text && !json_object_get(index->meanings, key.text))
+        index->starved |= json_object_set_new(index->meanings, key.text, json_string(meaning)) != 0;
 }
 
-static bool add_languages(json_t *index) {
-    bool ok = true;
+static void add_languages(Index *index) {
+    bool *starved = &index->starved;
     for (size_t i = 0; i < COUNT_OF(OWN_NAMES); i++)
-        ok = ok && add(index, OWN_NAMES[i][1], OWN_NAMES[i][0]);
+        add(index, OWN_NAMES[i][1], OWN_NAMES[i][0]);
     for (size_t i = 0; i < COUNT_OF(OTHER_NAMES); i++)
-        ok = ok && add(index, OTHER_NAMES[i][1], OTHER_NAMES[i][0]);
-    for (const char *const *code = uloc_getISOLanguages(); *code; code++)
-        ok = ok && add(index, displayed(uloc_getDisplayLanguage, *code, "en").text, *code);
-    for (int32_t i = 0; i < uloc_countAvailable(); i++) {
+        add(index, OTHER_NAMES[i][1], OTHER_NAMES[i][0]);
+    for (const char *const *code = uloc_getISOLanguages(); *code && !*starved; code++)
+        add(index, displayed(uloc_getDisplayLanguage, *code, "en", starved).text, *code);
+    for (int32_t i = 0, count = count_locales(starved); i < count && !*starved; i++) {
         const char *locale = uloc_getAvailable(i);
-        ok = ok && add(index, dialect_name(locale, "en").text, locale) &&
-             add(index, dialect_name(locale, locale).text, locale);
+        add(index, dialect_name(locale, "en", starved).text, locale);
+        add(index, dialect_name(locale, locale, starved).text, locale);
     }
-    return ok;
 }
 
-static bool add_qualifier(json_t *index, Display *display, const char *subtag) {
+static void add_qualifier(Index *index, Display *display, const char *subtag) {
     char locale[16];
     snprintf(locale, sizeof locale, "und_%s", subtag);
-    return add(index, displayed(display, locale, "en").text, subtag);
+    add(index, displayed(display, locale, "en", &index->starved).text, subtag);
 }
 
-static bool add_qualifiers(json_t *index) {
-    bool ok = add(index, "Simplified", "Hans") && add(index, "Traditional", "Hant");
+static void add_qualifiers(Index *index) {
+    add(index, "Simplified", "Hans");
+    add(index, "Traditional", "Hant");
     for (int script = 0; script <= u_getIntPropertyMaxValue(UCHAR_SCRIPT); script++)
-        ok = ok && add_qualifier(index, uloc_getDisplayScript, uscript_getShortName(script));
+        add_qualifier(index, uloc_getDisplayScript, uscript_getShortName(script));
     for (const char *const *country = uloc_getISOCountries(); *country; country++)
-        ok = ok && add_qualifier(index, uloc_getDisplayCountry, *country);
-    return ok;
+        add_qualifier(index, uloc_getDisplayCountry, *country);
 }
 
-static void load_names(void) {
-    json_auto_t *new_languages = json_object();
-    json_auto_t *new_qualifiers = json_object();
-    if (add_languages(new_languages) && add_qualifiers(new_qualifiers)) {
-        languages = json_incref(new_languages);
-        qualifiers = json_incref(new_qualifiers);
-    }
+static bool build(json_t **table, void (*fill)(Index *index)) {
+    if (*table)
+        return true;
+    json_auto_t *meanings = json_object();
+    Index index = {meanings};
+    if (meanings)
+        fill(&index);
+    return !index.starved && (*table = json_incref(meanings));
+}
+
+static bool load_names(Error *error) {
+    return (build(&languages, add_languages) && build(&qualifiers, add_qualifiers)) ||
+           memory_exhausted(error);
 }
 
 bool language_names_load(Error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_names);
-    return languages || memory_exhausted(error);
+    static atomic_bool loaded;
+    return icu_load_once(&loaded, load_names, error);
 }
 
 static bool parse_qualified(const char *language_name, const char *qualifier_name,
@@ -214,8 +234,8 @@ static bool parse_qualified(const char *language_name, const char *qualifier_nam
     return language_tag_parse(text, tag);
 }
 
-bool language_name_parse(const char *name, LanguageTag *tag) {
-    LanguageName key = folded(name);
+bool language_name_parse(const char *name, LanguageTag *tag, bool *starved) {
+    LanguageName key = folded(name, starved);
     const char *whole = json_string_value(json_object_get(languages, key.text));
     if (whole)
         return language_tag_parse(whole, tag);

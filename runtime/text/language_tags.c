@@ -1,6 +1,5 @@
 #include "runtime/text/language_tags.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unicode/uloc.h>
@@ -9,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "runtime/tokenizer/icu.h"
 
 /* Where checkpoints and their clients differ from CLDR, or its versions from each other. */
 static const char *const OWN_ALIASES[][2] = {
@@ -29,38 +29,39 @@ static const char *const OWN_ALIASES[][2] = {
 
 static json_t *aliases; /* never changed or freed once loaded */
 
-static bool add_cldr_aliases(json_t *table) {
-    UErrorCode status = U_ZERO_ERROR;
+static bool add_alias(json_t *table, const char *code, const char *meaning, Error *error) {
+    return json_object_set_new(table, code, json_string(meaning)) == 0 || memory_exhausted(error);
+}
+
+static bool add_cldr_aliases(json_t *table, Error *error) {
+    UErrorCode status = icu_start();
     UResourceBundle *list = ures_openDirect(NULL, "metadata", &status), *entry = NULL;
     list = ures_getByKey(list, "alias", list, &status);
     list = ures_getByKey(list, "language", list, &status);
-    bool ok = U_SUCCESS(status);
+    bool ok = icu_check(status, error);
     while (ok && ures_hasNext(list)) {
-        char replacement[ULOC_FULLNAME_CAPACITY];
-        int32_t bytes = sizeof replacement;
+        char replacement[ULOC_FULLNAME_CAPACITY] = "";
+        int32_t bytes = sizeof replacement - 1;
         entry = ures_getNextResource(list, entry, &status);
         ures_getUTF8StringByKey(entry, "replacement", replacement, &bytes, true, &status);
-        ok = U_SUCCESS(status) &&
-             json_object_set_new(table, ures_getKey(entry), json_stringn(replacement, bytes)) == 0;
+        ok = icu_check(status, error) && add_alias(table, ures_getKey(entry), replacement, error);
     }
     ures_close(entry);
     ures_close(list);
     return ok;
 }
 
-static void load_aliases(void) {
-    json_auto_t *table = json_object();
-    bool ok = table && add_cldr_aliases(table);
+static bool load_aliases(Error *error) {
+    json_auto_t *table = memory_checked(json_object(), error);
+    bool ok = table && add_cldr_aliases(table, error);
     for (size_t i = 0; ok && i < COUNT_OF(OWN_ALIASES); i++)
-        ok = json_object_set_new(table, OWN_ALIASES[i][0], json_string(OWN_ALIASES[i][1])) == 0;
-    if (ok)
-        aliases = json_incref(table);
+        ok = add_alias(table, OWN_ALIASES[i][0], OWN_ALIASES[i][1], error);
+    return ok && (aliases = json_incref(table));
 }
 
 bool language_tags_load(Error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_aliases);
-    return aliases || error_set(error, STATUS_FAILED, "cannot load ICU's language aliases");
+    static atomic_bool loaded;
+    return icu_load_once(&loaded, load_aliases, error);
 }
 
 /* Copies a subtag, with its first `capitals` letters in upper case and the rest in lower. */
@@ -123,15 +124,16 @@ TagText language_tag_text(const LanguageTag *tag) {
     return result;
 }
 
-TagText language_tag_script(const LanguageTag *tag) {
+TagText language_tag_script(const LanguageTag *tag, bool *starved) {
     TagText script = {0};
     if (*tag->script) {
         memcpy(script.text, tag->script, sizeof tag->script);
         return script;
     }
     char likely[ULOC_FULLNAME_CAPACITY] = "";
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     uloc_addLikelySubtags(language_tag_text(tag).text, likely, sizeof likely - 1, &status);
     uloc_getScript(likely, script.text, sizeof script.text - 1, &status);
+    *starved |= icu_starved(status);
     return script;
 }

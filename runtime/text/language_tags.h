@@ -23,5 +23,6 @@ typedef struct {
 /* In BCP 47. */
 TagText language_tag_text(const LanguageTag *tag);
 
-/* The tag's script, or else the usual one for its language and region; empty if that is unknown. */
-TagText language_tag_script(const LanguageTag *tag);
+/* The tag's script, or else the usual one for its language and region; empty if that is unknown.
+ * `*starved` is set, and never cleared, if ICU lacked memory; the result is then of no use. */
+TagText language_tag_script(const LanguageTag *tag, bool *starved);

@@ -15,7 +15,7 @@ ModelLanguage *languages_add(LanguageList *list, const char *code, Side side, Er
         at++;
     if (at == list->count) {
         ModelLanguage added = {.token = -1};
-        if (!language_tags_load(error) ||
+        if (!tokenizer_check_language_count(at + 1, error) || !language_tags_load(error) ||
             !memory_reserve(&list->items, &list->capacity, at + 1, sizeof added, error) ||
             !(added.code = memory_printf(error, "%s", code)))
             return NULL;
@@ -58,16 +58,17 @@ static bool is_code(const char *name, const char *code) {
 }
 
 /* How well a checkpoint's language serves for the wanted one; 0 if it does not. */
-static int fitness(const LanguageTag *wanted, const LanguageTag *offered) {
+static int fitness(const LanguageTag *wanted, const LanguageTag *offered, bool *starved) {
     if (strcmp(wanted->language, offered->language) != 0)
         return 0;
-    TagText script = language_tag_script(wanted), offered_script = language_tag_script(offered);
+    TagText script = language_tag_script(wanted, starved);
+    TagText offered_script = language_tag_script(offered, starved);
     bool same_script = strcmp(script.text, offered_script.text) == 0;
     if (!same_script && *offered_script.text) {
         /* Only a script that was asked for, outright or through a region, rules one out. */
         LanguageTag bare = *wanted;
         *bare.region = '\0';
-        if (*wanted->script || strcmp(script.text, language_tag_script(&bare).text) != 0)
+        if (*wanted->script || strcmp(script.text, language_tag_script(&bare, starved).text) != 0)
             return 0;
     }
     bool same_region = strcmp(wanted->region, offered->region) == 0;
@@ -80,10 +81,10 @@ static int fitness(const LanguageTag *wanted, const LanguageTag *offered) {
 
 /* How many languages fit best. */
 static int find_tag(const LanguageList *list, Side side, const LanguageTag *wanted,
-                    const ModelLanguage **found) {
+                    const ModelLanguage **found, bool *starved) {
     int best = 0, count = 0;
     for (size_t i = 0; i < list->count; i++) {
-        int fit = list->items[i].serves[side] ? fitness(wanted, &list->items[i].tag) : 0;
+        int fit = list->items[i].serves[side] ? fitness(wanted, &list->items[i].tag, starved) : 0;
         count += fit > 0 && fit == best;
         if (fit > best) {
             best = fit;
@@ -119,9 +120,13 @@ static int kinship(const LanguageTag *a, const char *a_name, const LanguageTag *
            (span_starts_with(member, first_word) || span_ends_with(member, family));
 }
 
+/* For refusals, which can do without it. */
 static LanguageName bare_name(LanguageTag tag) {
+    bool starved = false;
     *tag.script = '\0';
-    return *tag.language ? language_name_in_english(&tag) : (LanguageName){0};
+    LanguageName name =
+        *tag.language ? language_name_in_english(&tag, &starved) : (LanguageName){0};
+    return starved ? (LanguageName){0} : name;
 }
 
 LanguageLabel languages_label(const ModelLanguage *language) {
@@ -176,9 +181,10 @@ static bool read_name(const char *name, LanguageTag *tag, Error *error) {
         return true;
     if (!language_names_load(error))
         return false;
-    if (!language_name_parse(name, tag))
+    bool starved = false;
+    if (!language_name_parse(name, tag, &starved))
         *tag = (LanguageTag){0};
-    return true;
+    return !starved || memory_exhausted(error);
 }
 
 bool languages_parse(const char *name, LanguageTag *tag, Error *error) {
@@ -196,7 +202,10 @@ const ModelLanguage *languages_resolve(const LanguageList *list, Side side, cons
     if (!read_name(name, &wanted, error))
         return NULL;
     const ModelLanguage *found = NULL;
-    int count = *wanted.language ? find_tag(list, side, &wanted, &found) : 0;
+    bool starved = false;
+    int count = *wanted.language ? find_tag(list, side, &wanted, &found, &starved) : 0;
+    if (starved)
+        return memory_checked(NULL, error);
     if (count == 1)
         return found;
     refuse(list, side, name, &wanted, count > 1, error);

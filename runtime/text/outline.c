@@ -1,7 +1,5 @@
 #include "runtime/text/outline.h"
 
-#include <stdio.h>
-
 enum { MOST_DEPTH = 32 };
 
 #define SPACES " \t\r\n"
@@ -41,24 +39,31 @@ typedef struct {
 
 typedef struct {
     const char *at;
-    FILE *out;
+    Buffer out;
     char *code; /* of the present tag, which is never longer than the template */
     size_t code_bytes;
     Block blocks[MOST_DEPTH];
     int depth; /* blocks[0] is the template itself */
-    bool unreadable;
+    bool unreadable, failed;
+    Error *error;
 } Reader;
+
+static void put(Reader *reader, Span text) {
+    reader->failed |= !buffer_append(&reader->out, text, reader->error);
+}
 
 static void write_text(Reader *reader, Span text) {
     if (!reader->blocks[reader->depth].live)
         return;
     reader->unreadable |= memchr(text.data, '`', text.bytes) != NULL;
-    fwrite(text.data, 1, text.bytes, reader->out);
+    put(reader, text);
 }
 
 static void write_code(Reader *reader, const char *keyword, const char *code) {
     reader->unreadable |= strchr(code, '`') != NULL;
-    fprintf(reader->out, "`%s%s%s`", keyword, *keyword && *code ? " " : "", code);
+    const char *parts[] = {"`", keyword, *keyword && *code ? " " : "", code, "`"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        put(reader, span_of(parts[i]));
 }
 
 static bool is_word_byte(char byte) {
@@ -226,21 +231,17 @@ static void read_tag(Reader *reader) {
 }
 
 char *outline_create(const char *template, Error *error) {
-    char *outline = NULL;
-    size_t bytes;
     AUTO_FREE char *code = memory_alloc(strlen(template) + 1, 1, error);
-    Reader reader = {template, code ? open_memstream(&outline, &bytes) : NULL, code,
-                     .blocks = {{.live = true}}};
-    if (reader.out) {
-        for (read_text(&reader, template); *reader.at; read_text(&reader, template))
-            read_tag(&reader);
-        bool ok = !ferror(reader.out);
-        if (fclose(reader.out) == 0 && ok && outline) {
-            outline[reader.unreadable || reader.depth ? 0 : bytes] = '\0';
-            return outline;
-        }
-    }
-    free(outline);
-    memory_exhausted(error);
+    if (!code)
+        return NULL;
+    Reader reader = {template, .code = code, .blocks = {{.live = true}}, .error = error};
+    for (read_text(&reader, template); *reader.at; read_text(&reader, template))
+        read_tag(&reader);
+    if (reader.unreadable || reader.depth)
+        reader.out.bytes = 0;
+    put(&reader, (Span){"", 1});
+    if (!reader.failed)
+        return reader.out.data;
+    buffer_free(&reader.out);
     return NULL;
 }

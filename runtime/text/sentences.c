@@ -9,9 +9,9 @@ enum { MOST_FOOTNOTE_DIGITS = 3 };
 
 typedef struct {
     Stop stop;
-    bool quoting;           /* an odd number of straight quotes has gone by */
-    UBreakIterator *breaks; /* opened at the first stop that needs it, which most lines lack */
-    int32_t unicode_end;    /* where that stands */
+    bool quoting;       /* an odd number of straight quotes has gone by */
+    Breaks breaks;      /* opened at the first stop that needs it, which most lines lack */
+    size_t unicode_end; /* where that stands */
 } Scan;
 
 /* The end of the closing quote, bracket or footnote at `at`, or `at` if there is none. */
@@ -73,17 +73,18 @@ static bool ends_sentence(Scan *scan, bool *ends, Error *error) {
     *ends = verdict == STOP_ENDS;
     if (verdict != STOP_AS_UNICODE)
         return true;
-    if (!scan->breaks && !(scan->breaks = breaks_open(UBRK_SENTENCE, stop->line, error)))
+    if (!scan->breaks.iterator && !breaks_open(&scan->breaks, UBRK_SENTENCE, stop->line, error))
         return false;
-    while ((size_t)scan->unicode_end <= stop->begin)
-        scan->unicode_end = ubrk_next(scan->breaks);
+    while (scan->unicode_end <= stop->begin)
+        if (!breaks_next(&scan->breaks, &scan->unicode_end, error))
+            return false;
     /* Unicode gives an opening quote that follows without a space to the sentence before. */
     size_t latest = stop->next;
     if (!stop->spaced && u_ispunct(text_after(stop->line, latest)))
         text_next(stop->line, &latest);
     while (character_is_attached(text_after(stop->line, latest))) /* and stray combining marks */
         text_next(stop->line, &latest);
-    *ends = (size_t)scan->unicode_end <= latest;
+    *ends = scan->unicode_end <= latest;
     return true;
 }
 
@@ -110,6 +111,6 @@ bool sentences_split(Span line, const char *language, SentenceSink *sink, void *
             stop->sentence = stop->next;
         }
     }
-    ubrk_close(scan.breaks);
+    breaks_close(&scan.breaks);
     return ok && sink(user, span_slice(line, stop->sentence, line.bytes));
 }

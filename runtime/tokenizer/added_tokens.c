@@ -1,45 +1,40 @@
 #include "runtime/tokenizer/added_tokens.h"
 
-static bool note_length(AddedTokens *added, size_t bytes, Error *error) {
-    size_t at = 0;
-    while (at < added->length_count && added->lengths[at] > bytes)
-        at++;
-    if (at < added->length_count && added->lengths[at] == bytes)
-        return true;
-    if (!memory_reserve(&added->lengths, &added->length_capacity, added->length_count + 1,
-                        sizeof bytes, error))
-        return false;
-    memmove(&added->lengths[at + 1], &added->lengths[at],
-            (added->length_count++ - at) * sizeof bytes);
-    added->lengths[at] = bytes;
-    return true;
-}
+#include <sys/param.h>
 
 bool added_tokens_add(AddedTokens *added, Span pattern, AddedToken token, Error *error) {
     if (pattern.bytes == 0 || vocabulary_find(&added->patterns, pattern) >= 0)
         return true;
+    if (pattern.bytes > VOCABULARY_MOST_SOUGHT_BYTES)
+        return error_set(error, STATUS_INVALID, "token %d has %zu bytes; the limit is %d", token.id,
+                         pattern.bytes, VOCABULARY_MOST_SOUGHT_BYTES);
     size_t index = added->patterns.id_count;
     if (!memory_reserve(&added->tokens, &added->token_capacity, index + 1, sizeof token, error))
         return false;
     added->tokens[index] = token;
-    added->first_bytes[(uint8_t)pattern.data[0]] = true;
-    return vocabulary_add(&added->patterns, pattern, index, error) &&
-           note_length(added, pattern.bytes, error);
+    uint16_t *longest = &added->longest_bytes[(uint8_t)pattern.data[0]];
+    *longest = MAX(*longest, pattern.bytes);
+    added->has_length[pattern.bytes] = true;
+    return vocabulary_add(&added->patterns, pattern, index, error);
 }
 
 void added_tokens_free(AddedTokens *added) {
     vocabulary_free(&added->patterns);
     free(added->tokens);
-    free(added->lengths);
 }
 
 /* The index of the longest pattern that `text` starts with, or -1. */
 static int32_t match(const AddedTokens *added, Span text) {
     int32_t index = -1;
-    if (added->first_bytes[(uint8_t)text.data[0]])
-        for (size_t i = 0; i < added->length_count && index < 0; i++)
-            if (added->lengths[i] <= text.bytes)
-                index = vocabulary_find(&added->patterns, span_slice(text, 0, added->lengths[i]));
+    uint64_t hash = vocabulary_hash_seed;
+    size_t longest = MIN(text.bytes, added->longest_bytes[(uint8_t)text.data[0]]);
+    for (size_t bytes = 1; bytes <= longest; bytes++) {
+        hash = vocabulary_hash_byte(hash, text.data[bytes - 1]);
+        if (!added->has_length[bytes])
+            continue;
+        int32_t found = vocabulary_find_hashed(&added->patterns, span_slice(text, 0, bytes), hash);
+        index = found >= 0 ? found : index;
+    }
     return index;
 }
 

@@ -13,9 +13,9 @@ typedef struct {
 typedef struct {
     Vocabulary patterns; /* its ids index `tokens` */
     AddedToken *tokens;
-    size_t *lengths; /* of the patterns in bytes, each once, longest first */
-    size_t token_capacity, length_count, length_capacity;
-    bool first_bytes[256];
+    size_t token_capacity;
+    uint16_t longest_bytes[256]; /* of the patterns, by their first byte */
+    bool has_length[VOCABULARY_MOST_SOUGHT_BYTES + 1];
 } AddedTokens;
 
 /* A pattern that is empty or already there is ignored. */

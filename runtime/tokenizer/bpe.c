@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 
-enum { NONE = -1 };
+enum { NONE = -1, MOST_MERGES = 1 << 24 };
 
 typedef struct Symbol {
     int32_t id, previous, next;
@@ -20,6 +20,8 @@ static bool merge_is_known(Merge merge) {
 }
 
 static bool push_merge(Bpe *bpe, Merge merge, Error *error) {
+    if (bpe->count == MOST_MERGES)
+        return error_set(error, STATUS_INVALID, "the limit is %d merges", MOST_MERGES);
     if (!memory_reserve(&bpe->merges, &bpe->capacity, bpe->count + 1, sizeof merge, error))
         return false;
     bpe->merges[bpe->count++] = merge;
@@ -51,7 +53,7 @@ bool bpe_add_implied(Bpe *bpe, const Vocabulary *vocabulary, Error *error) {
 
 /* The slot that holds the pair, or the free one where it belongs. */
 static uint32_t *find_slot(const Bpe *bpe, int32_t left, int32_t right) {
-    for (size_t at = random_bits(left, right);; at++) {
+    for (size_t at = random_bits(vocabulary_hash_seed + left, right);; at++) {
         uint32_t *slot = &bpe->slots[at & (bpe->slot_count - 1)];
         if (!*slot ||
             (bpe->merges[*slot - 1].left == left && bpe->merges[*slot - 1].right == right))

@@ -1,31 +1,45 @@
+/* Idle iterators are kept, and not one to clone, since ubrk_clone crashes if memory is short. */
 #include "runtime/tokenizer/breaks.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
+#include "runtime/tokenizer/icu.h"
 
-static const UBreakIterator *prototype(UBreakIteratorType type, UErrorCode *status) {
-    static UBreakIterator *_Atomic prototypes[UBRK_SENTENCE + 1];
-    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-    if (!prototypes[type]) {
-        pthread_mutex_lock(&opening);
-        if (!prototypes[type])
-            prototypes[type] = ubrk_open(type, "", NULL, 0, status);
-        pthread_mutex_unlock(&opening);
-    }
-    return prototypes[type];
+enum { MOST_IDLE = 16 };
+
+static UBreakIterator *_Atomic idle[UBRK_SENTENCE + 1][MOST_IDLE];
+
+/* One that has failed is not used again. */
+static bool check(Breaks *breaks, UErrorCode status, Error *error) {
+    if (icu_check(status, error))
+        return true;
+    ubrk_close(breaks->iterator);
+    breaks->iterator = NULL;
+    return false;
 }
 
-UBreakIterator *breaks_open(UBreakIteratorType type, Span text, Error *error) {
-    UErrorCode status = U_ZERO_ERROR;
-    UBreakIterator *breaks = ubrk_clone(prototype(type, &status), &status);
+bool breaks_open(Breaks *breaks, UBreakIteratorType type, Span text, Error *error) {
+    *breaks = (Breaks){.type = type};
+    for (size_t i = 0; !breaks->iterator && i < MOST_IDLE; i++)
+        breaks->iterator = atomic_exchange(&idle[type][i], NULL);
+    UErrorCode status = icu_start();
+    if (!breaks->iterator)
+        breaks->iterator = ubrk_open(type, "", NULL, 0, &status);
     UText source = UTEXT_INITIALIZER;
     utext_openUTF8(&source, text.data, (int64_t)text.bytes, &status);
     if (U_SUCCESS(status))
-        ubrk_setUText(breaks, &source, &status); /* which keeps its own UText */
+        ubrk_setUText(breaks->iterator, &source, &status); /* which keeps its own UText */
     utext_close(&source);
-    if (U_SUCCESS(status))
-        return breaks;
-    ubrk_close(breaks);
-    error_format(error, STATUS_FAILED, "ICU cannot split text: %s", u_errorName(status));
-    return NULL;
+    return check(breaks, status, error);
+}
+
+void breaks_close(Breaks *breaks) {
+    for (size_t i = 0; breaks->iterator && i < MOST_IDLE; i++)
+        breaks->iterator = atomic_exchange(&idle[breaks->type][i], breaks->iterator);
+    ubrk_close(breaks->iterator);
+}
+
+bool breaks_next(Breaks *breaks, size_t *at, Error *error) {
+    UErrorCode status = icu_start();
+    int32_t next = ubrk_next(breaks->iterator);
+    *at = next;
+    return check(breaks, next == UBRK_DONE ? U_INVALID_STATE_ERROR : status, error);
 }

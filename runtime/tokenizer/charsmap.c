@@ -5,7 +5,70 @@
 /* Longer clusters are looked up one code point at a time. */
 enum { MAX_WHOLE_CLUSTER_BYTES = 5 };
 
+/* The first is also the room that libsentencepiece has for a text's matching prefixes. */
+enum { MOST_KEY_BYTES = 32, MOST_GROWTH = 16 };
+#define MOST_BLOB_BYTES (4 * MIB)
+
+/* A unit holds a label in its low byte, a has-value bit, a shift bit and its children's offset. A
+ * unit with the top bit set holds a value instead. A node's child is at its index ^ the label. */
+#define IS_VALUE 0x80000000u
+#define HAS_VALUE 0x100u
+#define LABEL 0xffu
+
+static uint32_t children_offset(uint32_t unit) {
+    return unit >> 10 << (unit & 0x200 ? 8 : 0);
+}
+
+static bool refuse(const char *rule, Error *error) {
+    return error_set(error, STATUS_INVALID, "the charsmap is damaged: %s", rule);
+}
+
+static bool check_node(const Charsmap *charsmap, size_t node, Error *error) {
+    return (node | LABEL) < charsmap->unit_count || refuse("its trie leads outside itself", error);
+}
+
+static bool check_replacement(const Charsmap *charsmap, size_t node, size_t key_bytes,
+                              Error *error) {
+    Span all = buffer_span(&charsmap->replacements);
+    size_t offset = charsmap->units[node] & ~IS_VALUE, most = MOST_GROWTH * key_bytes;
+    if (offset >= all.bytes || U8_IS_TRAIL(all.data[offset]))
+        return refuse("a rule has no replacement", error);
+    return strnlen(all.data + offset, most + 1) <= most ||
+           error_set(error, STATUS_INVALID, "the charsmap may make text at most %d times longer",
+                     MOST_GROWTH);
+}
+
+/* Follows every key at once, a byte at a time, so that no look-up needs a check. Nodes are shared,
+ * so each has a bit for every length of key that reaches it. */
+static bool check_trie(const Charsmap *charsmap, Error *error) {
+    size_t root = children_offset(charsmap->units[0]), count = charsmap->unit_count;
+    AUTO_FREE uint64_t *depths = memory_alloc(count + LABEL, sizeof *depths, error);
+    if (!depths || !check_node(charsmap, root, error))
+        return false;
+    depths[root] = 1;
+    for (size_t depth = 0, deepest = 0; depth == deepest; depth++) {
+        if (depth > MOST_KEY_BYTES)
+            return error_set(error, STATUS_INVALID, "the charsmap's keys may have at most %d bytes",
+                             MOST_KEY_BYTES);
+        for (size_t i = 0; i < count; i++) {
+            uint32_t unit = charsmap->units[i];
+            if ((unit & IS_VALUE) || !(depths[i ^ (unit & LABEL)] >> depth & 1))
+                continue;
+            size_t node = i ^ children_offset(unit);
+            deepest = depth + 1;
+            if (!check_node(charsmap, node, error) ||
+                ((unit & HAS_VALUE) && !check_replacement(charsmap, node, deepest, error)))
+                return false;
+            depths[node] |= (uint64_t)1 << deepest;
+        }
+    }
+    return true;
+}
+
 bool charsmap_load(Charsmap *charsmap, Span blob, Error *error) {
+    if (blob.bytes > MOST_BLOB_BYTES)
+        return error_set(error, STATUS_INVALID, "the charsmap has %s, and the limit is %s",
+                         size_text(blob.bytes).text, size_text(MOST_BLOB_BYTES).text);
     uint32_t trie_bytes = 0;
     if (blob.bytes >= sizeof trie_bytes)
         memcpy(&trie_bytes, blob.data, sizeof trie_bytes);
@@ -16,14 +79,13 @@ bool charsmap_load(Charsmap *charsmap, Span blob, Error *error) {
                          trie_bytes);
     Span replacements = span_slice(blob, trie_end, blob.bytes);
     if (blob.data[blob.bytes - 1] != '\0' || text_valid_bytes(replacements) < replacements.bytes)
-        return error_set(
-            error, STATUS_INVALID,
-            "the charsmap is damaged: its replacements must be UTF-8 and end with NUL");
+        return refuse("its replacements must be UTF-8 and end with NUL", error);
     if (!(charsmap->units = memory_alloc(trie_bytes, 1, error)))
         return false;
     memcpy(charsmap->units, blob.data + sizeof trie_bytes, trie_bytes);
     charsmap->unit_count = trie_bytes / sizeof(uint32_t);
-    return buffer_append(&charsmap->replacements, replacements, error);
+    return buffer_append(&charsmap->replacements, replacements, error) &&
+           check_trie(charsmap, error);
 }
 
 void charsmap_free(Charsmap *charsmap) {
@@ -31,33 +93,17 @@ void charsmap_free(Charsmap *charsmap) {
     buffer_free(&charsmap->replacements);
 }
 
-/* A unit holds a label in its low byte, a has-value bit, a shift bit and its children's offset. A
- * unit with the top bit set holds a value instead. */
-#define IS_VALUE 0x80000000u
-#define HAS_VALUE 0x100u
-
-static uint32_t unit_at(const Charsmap *charsmap, size_t index) {
-    return index < charsmap->unit_count ? charsmap->units[index] : UINT32_MAX;
-}
-
-static uint32_t children_offset(uint32_t unit) {
-    return unit >> 10 << (unit & 0x200 ? 8 : 0);
-}
-
 /* The replacement of the shortest prefix of `key` that has one, or NULL. */
 static const char *find_replacement(const Charsmap *charsmap, Span key) {
     size_t node = children_offset(charsmap->units[0]);
     for (size_t i = 0; i < key.bytes && key.data[i]; i++) {
         uint8_t label = key.data[i];
-        uint32_t unit = unit_at(charsmap, node ^ label);
-        if ((unit & (IS_VALUE | 0xff)) != label)
+        uint32_t unit = charsmap->units[node ^ label];
+        if ((unit & (IS_VALUE | LABEL)) != label)
             return NULL;
         node ^= label ^ children_offset(unit);
-        if (unit & HAS_VALUE) {
-            Span all = buffer_span(&charsmap->replacements);
-            uint32_t offset = unit_at(charsmap, node) & ~IS_VALUE;
-            return offset < all.bytes && !U8_IS_TRAIL(all.data[offset]) ? all.data + offset : NULL;
-        }
+        if (unit & HAS_VALUE)
+            return charsmap->replacements.data + (charsmap->units[node] & ~IS_VALUE);
     }
     return NULL;
 }
@@ -78,11 +124,11 @@ static bool append_cluster(const Charsmap *charsmap, Span cluster, Buffer *out, 
 }
 
 static bool append_clusters(const Charsmap *charsmap, Span text, Buffer *out, Error *error) {
-    UBreakIterator *clusters = breaks_open(UBRK_CHARACTER, text, error);
-    bool ok = clusters != NULL;
-    for (int32_t begin = 0, end; ok && (end = ubrk_next(clusters)) != UBRK_DONE; begin = end)
-        ok = append_cluster(charsmap, span_slice(text, begin, end), out, error);
-    ubrk_close(clusters);
+    AUTO_BREAKS clusters = {0};
+    bool ok = breaks_open(&clusters, UBRK_CHARACTER, text, error);
+    for (size_t begin = 0, end = 0; ok && begin < text.bytes; begin = end)
+        ok = breaks_next(&clusters, &end, error) &&
+             append_cluster(charsmap, span_slice(text, begin, end), out, error);
     return ok;
 }
 

@@ -11,7 +11,8 @@ typedef struct {
     Buffer replacements; /* each ends with NUL */
 } Charsmap;
 
-/* `blob` is the trie's size as 32 bits, the trie, then the replacements. It is copied. */
+/* `blob` is the trie's size as 32 bits, the trie, then the replacements. It is copied, and all of
+ * it is checked. The free is due even if this fails. */
 bool charsmap_load(Charsmap *charsmap, Span blob, Error *error);
 void charsmap_free(Charsmap *charsmap);
 

@@ -126,16 +126,3 @@ bool tokenizer_encode_input(const Tokenizer *tokenizer, const TokenizerInput *in
     bpe_scratch_free(&encoding.scratch);
     return ok;
 }
-
-bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t text_bytes,
-                      int32_t language, TokenList *tokens, Error *error) {
-    TokenizerInput input = {&(InputPart){text, text_bytes}, 1, language};
-    return tokenizer_encode_input(tokenizer, &input, tokens, error);
-}
-
-bool tokenizer_encode_plain(const Tokenizer *tokenizer, const char *text, size_t text_bytes,
-                            int32_t language, TokenList *tokens, TokenList *unknown, Error *error) {
-    TokenizerInput input = {&(InputPart){text, text_bytes, .plain = true}, 1, language,
-                            .unknown = unknown};
-    return tokenizer_encode_input(tokenizer, &input, tokens, error);
-}

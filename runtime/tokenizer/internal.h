@@ -170,8 +170,9 @@ json_t *sources_read_object(const Sources *sources, const char *file, Error *err
 /* tokenizer_json.c and model_proto.c. All fill the vocabulary or the merges. */
 FileParser parse_tokenizer_json, parse_vocab_json, parse_merges_txt, parse_model_proto;
 
-/* model_proto.c. A file cut between two pieces is still a valid message, which would load. */
-bool model_proto_check_whole(Span model, Error *error);
+/* model_proto.c. libsentencepiece trusts its model, so it gets only a copy that this has checked.
+ */
+bool model_proto_vet(Span model, Buffer *vetted, Error *error);
 
 /* components.c. `model` and `root` are tokenizer.json without its two large tables. */
 bool components_check_model(const TokenizerClass *class, json_t *model, Error *error);

@@ -2,6 +2,7 @@
 #include <unicode/unorm2.h>
 #include <unicode/ustring.h>
 
+#include "runtime/tokenizer/icu.h"
 #include "runtime/tokenizer/internal.h"
 
 /* ICU takes quadratic time over a run of combining marks, so one that fills a block is cut. */
@@ -21,7 +22,7 @@ static int32_t take_block(const UNormalizer2 *form, Span text, size_t *at, UChar
 }
 
 static bool append_composed(Buffer *out, Span text, Error *error) {
-    UErrorCode status = U_ZERO_ERROR;
+    UErrorCode status = icu_start();
     const UNormalizer2 *form = unorm2_getNFCInstance(&status);
     for (size_t at = 0; at < text.bytes && U_SUCCESS(status);) {
         UChar block[BLOCK_UNITS], composed[MAX_GROWTH * BLOCK_UNITS];
@@ -32,8 +33,7 @@ static bool append_composed(Buffer *out, Span text, Error *error) {
         if (U_SUCCESS(status) && !buffer_append(out, (Span){utf8, bytes}, error))
             return false;
     }
-    return U_SUCCESS(status) ||
-           error_set(error, STATUS_FAILED, "ICU cannot normalise text: %s", u_errorName(status));
+    return icu_check(status, error);
 }
 
 static void collapse_spaces(Buffer *text) {

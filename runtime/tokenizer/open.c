@@ -19,9 +19,11 @@ static bool read_config(Sources *sources, Error *error) {
 static bool parse_chat_template(Tokenizer *tokenizer, Sources *sources, Span contents,
                                 Error *error) {
     (void)tokenizer;
+    AUTO_BUFFER text = {0}; /* Jinja reads every kind of line end as a line feed */
     return text_check(contents, error) &&
+           buffer_append_replacing(&text, contents, span_of("\r\n"), span_of("\n"), error) &&
            (json_object_set_new(sources->config, "chat_template",
-                                json_stringn(contents.data, contents.bytes)) == 0 ||
+                                json_stringn(buffer_span(&text).data, text.bytes)) == 0 ||
             memory_exhausted(error));
 }
 

@@ -12,11 +12,12 @@ enum { LONGEST_WORD_BYTES = 8192 };
 
 static bool parse_model(Tokenizer *tokenizer, Sources *sources, Span contents, Error *error) {
     (void)sources;
-    if (!model_proto_check_whole(contents, error))
+    AUTO_BUFFER vetted = {0};
+    if (!model_proto_vet(contents, &vetted, error))
         return false;
     SentencePiece **model =
         tokenizer->sentencepiece ? &tokenizer->target_sentencepiece : &tokenizer->sentencepiece;
-    *model = sentencepiece_create(contents.data, contents.bytes, error);
+    *model = sentencepiece_create(vetted.data, vetted.bytes, error);
     return *model != NULL;
 }
 

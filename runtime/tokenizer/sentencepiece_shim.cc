@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <exception>
+#include <new>
 #include <sentencepiece_processor.h>
+
+#include "base/memory.h"
 
 struct SentencePiece {
     sentencepiece::SentencePieceProcessor processor;
@@ -14,6 +17,8 @@ namespace {
 template <typename Body> bool guarded(Error *error, Body body) {
     try {
         return body();
+    } catch (const std::bad_alloc &) {
+        return memory_exhausted(error);
     } catch (const std::exception &problem) {
         return error_set(error, STATUS_FAILED, "SentencePiece failed: %s", problem.what());
     }

@@ -2,6 +2,7 @@
  */
 #include <fnmatch.h>
 
+#include "base/c_locale.h"
 #include "runtime/tokenizer/internal.h"
 
 enum { NEXT_FREE_ID = -1 };
@@ -189,7 +190,8 @@ static bool list_language(Tokenizer *tokenizer, int32_t id, Error *error) {
     AUTO_FREE char *token = memory_printf(error, "%.*s", (int)piece.bytes, piece.data);
     if (!token || fnmatch(languages->shape, token, 0) != 0)
         return token != NULL;
-    if (!memory_reserve(&tokenizer->languages, &tokenizer->language_capacity,
+    if (!tokenizer_check_language_count(tokenizer->language_count + 1, error) ||
+        !memory_reserve(&tokenizer->languages, &tokenizer->language_capacity,
                         tokenizer->language_count + 1, sizeof(Language), error))
         return false;
     size_t affix_bytes = strlen(languages->affix);
@@ -201,6 +203,7 @@ static bool list_language(Tokenizer *tokenizer, int32_t id, Error *error) {
 }
 
 static bool list_languages(Gathering *gathering) {
+    USE_C_LOCALE; /* for the ranges in fnmatch */
     for (size_t i = 0; i < gathering->special_ids.count; i++)
         if (!list_language(gathering->tokenizer, gathering->special_ids.ids[i], gathering->error))
             return false;

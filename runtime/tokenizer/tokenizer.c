@@ -2,6 +2,13 @@
 #include "base/suggest.h"
 #include "runtime/tokenizer/internal.h"
 
+enum { MOST_LANGUAGES = 2048 };
+
+bool tokenizer_check_language_count(size_t count, Error *error) {
+    return count <= MOST_LANGUAGES ||
+           error_set(error, STATUS_INVALID, "the limit is %d languages", MOST_LANGUAGES);
+}
+
 bool tokenizer_has_languages(const Tokenizer *tokenizer) {
     return tokenizer->language_count > 0;
 }

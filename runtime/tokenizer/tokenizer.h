@@ -25,6 +25,9 @@ void tokenizer_close(Tokenizer *tokenizer);
 /* Reads what only the encoding of targets needs. Due before other threads use the tokenizer. */
 bool tokenizer_open_targets(Tokenizer *tokenizer, Repository *repository, Error *error);
 
+/* Lists of languages are searched from end to end, so a longer one is an error. */
+bool tokenizer_check_language_count(size_t count, Error *error);
+
 /* Whether inputs carry a language code. */
 bool tokenizer_has_languages(const Tokenizer *tokenizer);
 
@@ -53,34 +56,25 @@ const json_t *tokenizer_config(const Tokenizer *tokenizer);
 typedef struct {
     const char *text;
     size_t bytes;
-    bool plain; /* as in tokenizer_encode_plain; else special tokens are recognised */
+    /* For text that people wrote: what looks like a special token is spelled out, and punctuation
+     * takes the form that the model was trained on. */
+    bool plain;
 } InputPart;
 
 typedef struct {
     const InputPart *parts;
     size_t part_count;
-    int32_t language;   /* as in tokenizer_encode */
+    int32_t language;   /* from tokenizer_language, or -1 for the tokenizer's default */
     bool bare;          /* without the tokens that the class puts around a text */
-    TokenList *unknown; /* as in tokenizer_encode_plain, or NULL */
+    TokenList *unknown; /* takes the code points that the vocabulary lacks; may be NULL */
     bool is_target;     /* of training, after tokenizer_open_targets */
 } TokenizerInput;
 
-/* Appends the tokens of the parts as one text, so a word may span two of them. A special token
- * counts only if none of it is in a plain part. */
+/* Appends the model's input for the parts as one text, so a word may span two of them. A special
+ * token counts only if none of it is in a plain part. Text that is not UTF-8, or is over 64 MiB, is
+ * an error. */
 bool tokenizer_encode_input(const Tokenizer *tokenizer, const TokenizerInput *input,
                             TokenList *tokens, Error *error);
-
-/* Appends the model's input for `text`, special tokens included. `language` comes from
- * tokenizer_language, or is -1 for the tokenizer's default. Text that is not UTF-8, or is over
- * 64 MiB, is an error. */
-bool tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t text_bytes,
-                      int32_t language, TokenList *tokens, Error *error);
-
-/* The same for text that people wrote: what looks like a special token is spelled out, and
- * punctuation takes the form that the model was trained on. The code points that the
- * vocabulary lacks are appended to `unknown`. */
-bool tokenizer_encode_plain(const Tokenizer *tokenizer, const char *text, size_t text_bytes,
-                            int32_t language, TokenList *tokens, TokenList *unknown, Error *error);
 
 /* Valid UTF-8 without special tokens, NUL-ended; the caller frees it. Ids that have no token are
  * skipped. The text may itself hold NUL, so its length comes back too. */

@@ -42,7 +42,7 @@ bool unigram_index(Unigram *unigram, const Vocabulary *vocabulary, Error *error)
         return false;
     for (size_t id = 0; id < unigram->count; id++) {
         Span piece = vocabulary_piece(vocabulary, id);
-        uint64_t hash = VOCABULARY_EMPTY_HASH;
+        uint64_t hash = vocabulary_hash_seed;
         for (size_t at = 0; at < piece.bytes;) {
             hash = hash_next(hash, piece, &at);
             size_t bit = prefix_bit(unigram, hash);
@@ -71,7 +71,7 @@ static void offer(UnigramStep *from, int32_t id, size_t bytes, double score) {
 static void offer_prefixes(const Unigram *unigram, const Vocabulary *vocabulary, const bool *barred,
                            Span rest, size_t character_bytes, UnigramStep *from) {
     bool known = false;
-    uint64_t hash = VOCABULARY_EMPTY_HASH;
+    uint64_t hash = vocabulary_hash_seed;
     for (size_t bytes = 0; bytes < rest.bytes;) {
         hash = hash_next(hash, rest, &bytes);
         size_t bit = prefix_bit(unigram, hash);

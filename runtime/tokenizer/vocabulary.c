@@ -1,10 +1,20 @@
 #include "runtime/tokenizer/vocabulary.h"
 
-enum { MAX_IDS = 1 << 22 };
-enum { MAX_PIECE_BYTES = 2048 }; /* the limit of SentencePiece's trainer is 512 characters */
+#include <sys/random.h>
+
+enum { MOST_TOKEN_BYTES = 4096 };
+
+uint64_t vocabulary_hash_seed = 0xcbf29ce484222325;
+
+/* Should it fail, the fixed seed does for every file that is not made to collide. */
+__attribute__((constructor)) static void choose_seed(void) {
+    uint64_t seed;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
+        vocabulary_hash_seed = seed;
+}
 
 static uint64_t hash_piece(Span piece) {
-    uint64_t hash = VOCABULARY_EMPTY_HASH;
+    uint64_t hash = vocabulary_hash_seed;
     for (size_t i = 0; i < piece.bytes; i++)
         hash = vocabulary_hash_byte(hash, piece.data[i]);
     return hash;
@@ -51,11 +61,14 @@ static bool make_room(Vocabulary *vocabulary, size_t id, Error *error) {
 }
 
 bool vocabulary_add(Vocabulary *vocabulary, Span piece, int64_t id, Error *error) {
-    if (id < 0 || id >= MAX_IDS)
+    if (id < 0 || id >= VOCABULARY_MOST_IDS)
         return error_set(error, STATUS_INVALID, "token \"%.*s\" has id %lld; ids go from 0 to %d",
-                         SPAN_SHOWN(piece), (long long)id, MAX_IDS - 1);
+                         SPAN_SHOWN(piece), (long long)id, VOCABULARY_MOST_IDS - 1);
     if (piece.bytes == 0)
         return error_set(error, STATUS_INVALID, "token %d is empty", (int)id);
+    if (piece.bytes > MOST_TOKEN_BYTES)
+        return error_set(error, STATUS_INVALID, "token %d has %zu bytes; the limit is %d", (int)id,
+                         piece.bytes, MOST_TOKEN_BYTES);
     if (!make_room(vocabulary, id, error))
         return false;
     if (vocabulary->pieces[id].bytes)
@@ -79,9 +92,10 @@ void vocabulary_free(Vocabulary *vocabulary) {
 }
 
 bool vocabulary_check_piece(Span piece, Error *error) {
-    return (piece.bytes <= MAX_PIECE_BYTES && text_valid_bytes(piece) == piece.bytes) ||
+    return (piece.bytes <= VOCABULARY_MOST_SOUGHT_BYTES &&
+            text_valid_bytes(piece) == piece.bytes) ||
            error_set(error, STATUS_INVALID, "a piece must be UTF-8 of at most %d bytes",
-                     MAX_PIECE_BYTES);
+                     VOCABULARY_MOST_SOUGHT_BYTES);
 }
 
 int32_t vocabulary_find_hashed(const Vocabulary *vocabulary, Span piece, uint64_t hash) {

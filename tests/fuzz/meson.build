@@ -9,6 +9,8 @@ fuzz_targets = {
   'model_config': [checkpoint, schedule, cuda_sizes],
   'pickle': checkpoint,
   'safetensors': checkpoint,
+  'document': text,
+  'tokenizer': text,
 }
 
 fuzzing = get_option('fuzz')

@@ -401,7 +401,7 @@ class Translations(OpenaiTest):
         self.assertEqual(texts, [layout.format(*(r["text"] for r in self.results)), " "])
 
     def test_a_stop_does_not_hide_a_warning(self):
-        prompt = "\n".join([*self.sources, "balu 🙂"])
+        prompt = "\n".join([*self.sources, "balu 🙂 hiwe"])
         (choice,) = self.ask(prompt=prompt, stop=" ", **LANGUAGES)["choices"]
         self.assertEqual(choice["text"], self.results[0]["text"].split()[0])
         self.assertRegex(" ".join(choice["warnings"]), "🙂")

@@ -9,16 +9,18 @@
 #include "tests/tokenizer/folder.h"
 
 static Error error;
-static Tokenizer *nllb, *m2m100;
+static Tokenizer *nllb, *m2m100, *gpt2;
 
 static void open_tokenizers(void) {
     nllb = fixture_open("nllb", NULL);
     m2m100 = fixture_open("m2m100", NULL);
+    gpt2 = fixture_open("gpt2", "GPT2Tokenizer");
 }
 
 static void close_tokenizers(void) {
     tokenizer_close(nllb);
     tokenizer_close(m2m100);
+    tokenizer_close(gpt2);
 }
 
 static Splitting usual(const Tokenizer *tokenizer) {
@@ -39,7 +41,7 @@ static void assert_read_as(const Tokenizer *tokenizer, const char *text, const c
     splitting.sentences = false;
     Document document = split(splitting, span_of(text));
     TokenList expected = {0};
-    assert_ok(tokenizer_encode(tokenizer, same, strlen(same), -1, &expected, &error), error);
+    assert_ok(encode_raw(tokenizer, same, strlen(same), -1, &expected, &error), error);
     ck_assert_msg(document.tokens.count == expected.count &&
                       !memcmp(document.tokens.ids, expected.ids, expected.count * sizeof(int32_t)),
                   "\"%s\" is not read as \"%s\"", text, same);
@@ -67,7 +69,7 @@ START_TEST(special_tokens_in_text_are_spelled_out) {
 
 START_TEST(unreadable_characters_are_listed) {
     static const char *const CASES[][2] = {
-        {"so 😀", "😀 (U+1F600)"},
+        {"so 😀 so", "😀 (U+1F600)"},
         {"so😀☃😀 so ☃.\nso\uE000\u20DD", "😀 (U+1F600), ☃ (U+2603), U+E000, U+20DD"},
         {"αβγδεζηθικ", "α (U+03B1), β (U+03B2), γ (U+03B3), δ (U+03B4), ε (U+03B5), ζ (U+03B6), "
                        "η (U+03B7), θ (U+03B8) and 2 more"},
@@ -76,6 +78,31 @@ START_TEST(unreadable_characters_are_listed) {
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         Document document = split(usual(_i ? m2m100 : nllb), span_of(CASES[i][0]));
         ck_assert_pstr_eq(document.unreadable, CASES[i][1]);
+        document_release(&document);
+    }
+}
+
+START_TEST(what_the_model_would_lose_is_copied) {
+    static const struct {
+        const char *text, *translated;
+        bool warns;
+    } CASES[] = {
+        {"so 😀", "X 😀"},
+        {"🇫🇷 so👍🏽 👩‍👧\nso", "🇫🇷 X👍🏽 👩‍👧\nX"},
+        {"☃ so 😀 so", "☃ X", true},
+        {"So. Αβγ 12! So.", "X Αβγ 12! X", true},
+        {"αβγ so", "X", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        Document document = split(usual(_i ? m2m100 : nllb), span_of(CASES[i].text));
+        Assembly assembly = {0};
+        while (assembly.segments < document.segment_count)
+            assert_ok(document_write_segment(&document, (LayerspanText){"X", 1}, &assembly, &error),
+                      error);
+        assert_ok(document_write_end(&document, &assembly, &error), error);
+        ck_assert_str_eq(assembly.data, CASES[i].translated);
+        ck_assert_int_eq(document.unreadable != NULL, CASES[i].warns);
+        free(assembly.data);
         document_release(&document);
     }
 }
@@ -103,11 +130,11 @@ static const struct {
     {"One. Two.", {"一。", "二。"}, "一。二。"},
     {"One. \nTwo.", {"一。", "二。"}, "一。 \n二。"},
     {"One.\tTwo.", {"一。", "二。"}, "一。\t二。"},
-    {"One. Two.", {"a\nb\u2028c", ""}, "a b c "},
+    {"One. Two.", {"a\nb\u2028c", ""}, "a b c Two."},
 };
 
 START_TEST(spacing_follows_the_translation) {
-    Document document = split(usual(nllb), span_of(ASSEMBLIES[_i].source));
+    Document document = split(usual(gpt2), span_of(ASSEMBLIES[_i].source));
     ck_assert_uint_eq(document.segment_count, 2);
     Assembly assembly = {0};
     for (size_t i = 0; i < 2; i++) {
@@ -154,8 +181,9 @@ static const char *broken_promise(const Document *document, Splitting splitting,
         tokens += segment.token_count;
         letters += count_if(part, true);
     }
-    if (letters != count_if(text, true) || tokens != document->tokens.count)
-        return "every letter and token is in one segment";
+    if ((!document->unreadable && letters != count_if(text, true)) ||
+        tokens != document->tokens.count)
+        return "every token and readable letter is in one segment";
     if (!document_write_end(document, assembly, &own) ||
         !span_equal((Span){assembly->data, assembly->bytes}, text))
         return "the identity translation gives the text back";
@@ -191,7 +219,10 @@ static void *check_random_texts(void *seed_address) {
             ok = ok && buffer_append(&text, *part ? span_of(part) : (Span){"", 1}, &own);
         }
         assert_ok(ok, own);
-        Splitting splitting = {round % 2 ? nllb : m2m100, -1, CODES[round % 5], round % 3 != 0};
+        Splitting splitting = {round % 4 == 3 ? gpt2
+                               : round % 2    ? nllb
+                                              : m2m100,
+                               -1, CODES[round % 5], round % 3 != 0};
         splitting.max_tokens = 8 + random_bits(seed, draws++) % 30;
         splitting.max_chars = round % 7 < 3 ? 1 + random_bits(seed, draws++) % 30 : 0;
         check_promises(splitting, buffer_span(&text));
@@ -226,6 +257,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, only_nllb_has_its_punctuation_normalised);
     tcase_add_loop_test(tests, special_tokens_in_text_are_spelled_out, 0, 2);
     tcase_add_loop_test(tests, unreadable_characters_are_listed, 0, 2);
+    tcase_add_loop_test(tests, what_the_model_would_lose_is_copied, 0, 2);
     tcase_add_test(tests, what_cannot_be_split_is_refused);
     tcase_add_loop_test(tests, spacing_follows_the_translation, 0, COUNT_OF(ASSEMBLIES));
     tcase_add_test(tests, random_texts_keep_the_promises_on_many_threads);

@@ -35,9 +35,9 @@ START_TEST(stretches_give_the_tokens_of_the_whole) {
                   long_text_add(document, (LayerspanText){0}, true, &found, &error) &&
                   long_text_add(document, (LayerspanText){"dolu", 4}, true, &found, &error),
               error);
-    assert_ok(tokenizer_encode(tokenizer, text, end - text, -1, &whole, &error) &&
+    assert_ok(encode_raw(tokenizer, text, end - text, -1, &whole, &error) &&
                   token_list_push(&whole, END, &error) &&
-                  tokenizer_encode(tokenizer, "dolu", 4, -1, &whole, &error) &&
+                  encode_raw(tokenizer, "dolu", 4, -1, &whole, &error) &&
                   token_list_push(&whole, END, &error),
               error);
     ck_assert_uint_eq(found.count, whole.count);

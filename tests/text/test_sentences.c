@@ -87,7 +87,7 @@ static void check(Case expected, bool sentences, int max_chars) {
                                 &error) &&
             buffer_append_replacing(&text, buffer_span(&half), span_of("⟧"), span_of(""), &error),
         error);
-    Tokenizer *tokenizer = fixture_open("m2m100", NULL);
+    Tokenizer *tokenizer = fixture_open("gpt2", "GPT2Tokenizer"); /* which reads every script */
     Splitting splitting = {tokenizer, -1, expected.code, sentences, 250, max_chars};
     Document document = {0};
     assert_ok(document_split(&document, &splitting, (LayerspanText){text.data, text.bytes}, &error),

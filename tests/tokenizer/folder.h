@@ -19,3 +19,18 @@ Tokenizer *folder_open(const char *default_class, Error *error);
 char *fixture_bytes(const char *fixture_file, size_t *bytes);
 json_t *fixture_json(const char *fixture_file);
 Tokenizer *fixture_open(const char *family, const char *default_class);
+
+/* tokenizer_encode_input for a single part. */
+static inline bool encode_raw(const Tokenizer *tokenizer, const char *text, size_t bytes,
+                              int32_t language, TokenList *tokens, Error *error) {
+    TokenizerInput input = {&(InputPart){text, bytes}, 1, language};
+    return tokenizer_encode_input(tokenizer, &input, tokens, error);
+}
+
+static inline bool encode_plain(const Tokenizer *tokenizer, const char *text, size_t bytes,
+                                int32_t language, TokenList *tokens, TokenList *unknown,
+                                Error *error) {
+    TokenizerInput input = {&(InputPart){text, bytes, .plain = true}, 1, language,
+                            .unknown = unknown};
+    return tokenizer_encode_input(tokenizer, &input, tokens, error);
+}

@@ -1,6 +1,5 @@
 /* Files that are missing, damaged or unsupported get one clear refusal. */
 #include "base/memory.h"
-#include "base/random.h"
 #include "runtime/tokenizer/charsmap.h"
 #include "tests/support/test.h"
 #include "tests/tokenizer/folder.h"
@@ -191,25 +190,39 @@ START_TEST(refuses_a_file_cut_short) {
 }
 END_TEST
 
-/* A trie cannot be checked as a whole, so each look-up must stay in bounds. */
-START_TEST(a_damaged_trie_still_gives_utf8) {
-    enum { UNITS = 256 };
+/* One rule, for "a". Its unit has the label, the has-value bit and the way to its value. */
+enum { TRIE_UNITS = 256, ROOT = 1, LEAF = 2, RULE = ROOT ^ 'a' };
+#define LEADS_TO(from, node) ('a' | 0x100u | (uint32_t)((from) ^ (node)) << 10)
+
+static const struct {
+    uint32_t index, unit;
+    const char *message;
+} TRIE_DAMAGE[] = {
+    {0, TRIE_UNITS << 10, "leads outside"},
+    {RULE, LEADS_TO(RULE, TRIE_UNITS), "leads outside"},
+    {LEAF ^ 'a', LEADS_TO(LEAF ^ 'a', LEAF), "keys may have at most 32 bytes"},
+    {LEAF, 24, "has no replacement"},
+    {LEAF, 1, "has no replacement"}, /* inside a character */
+    {LEAF, 4, "at most 16 times longer"},
+};
+
+START_TEST(refuses_a_damaged_trie) {
     struct {
-        uint32_t trie_bytes, units[UNITS];
-        char replacements[4];
-    } blob = {sizeof blob.units, .replacements = "\u2581"};
-    for (uint64_t seed = 0; seed < 200; seed++) {
-        for (uint32_t i = 0; i < UNITS; i++) {
-            uint32_t bits = random_bits(seed, i);
-            blob.units[i] = i < 'a' ? (i ? bits % 8 : 0) : (bits & 0x7ff00) | i;
-        }
-        Charsmap charsmap = {0};
-        AUTO_BUFFER text = {0};
-        assert_ok(charsmap_load(&charsmap, (Span){(char *)&blob, sizeof blob}, &error), error);
-        assert_ok(charsmap_normalize(&charsmap, span_of("abcdefgh\u00e9"), &text, &error), error);
-        ck_assert_uint_eq(text_valid_bytes(buffer_span(&text)), text.bytes);
-        charsmap_free(&charsmap);
-    }
+        uint32_t trie_bytes, units[TRIE_UNITS];
+        char replacements[24];
+    } blob = {sizeof blob.units, {ROOT << 10}, "\u2581\0seventeen letters"};
+    for (size_t i = 1; i < TRIE_UNITS; i++)
+        blob.units[i] = i == RULE ? LEADS_TO(RULE, LEAF) : 1u << 31; /* the value 0 */
+    Charsmap whole = {0}, damaged = {0};
+    AUTO_BUFFER text = {0};
+    assert_ok(charsmap_load(&whole, (Span){(char *)&blob, sizeof blob}, &error), error);
+    assert_ok(charsmap_normalize(&whole, span_of("bab"), &text, &error), error);
+    ck_assert(span_equal(buffer_span(&text), span_of("b\u2581b")));
+    blob.units[TRIE_DAMAGE[_i].index] = TRIE_DAMAGE[_i].unit;
+    assert_fails(charsmap_load(&damaged, (Span){(char *)&blob, sizeof blob}, &error), error,
+                 STATUS_INVALID, TRIE_DAMAGE[_i].message);
+    charsmap_free(&whole);
+    charsmap_free(&damaged);
 }
 END_TEST
 
@@ -222,6 +235,6 @@ Suite *test_suite(void) {
     tcase_add_test(tests, refuses_what_a_unigram_model_cannot_have);
     tcase_add_test(tests, names_the_missing_file);
     tcase_add_loop_test(tests, refuses_a_file_cut_short, 0, COUNT_OF(WHOLE_FILES));
-    tcase_add_test(tests, a_damaged_trie_still_gives_utf8);
+    tcase_add_loop_test(tests, refuses_a_damaged_trie, 0, COUNT_OF(TRIE_DAMAGE));
     return suite;
 }

@@ -45,8 +45,7 @@ static Tokenizer *open_described(const json_t *root, const char *class) {
 static void assert_pieces(const Tokenizer *tokenizer, const char *text, const char *pieces,
                           UChar32 lost) {
     TokenList tokens = {0}, unknown = {0};
-    assert_ok(tokenizer_encode_plain(tokenizer, text, strlen(text), -1, &tokens, &unknown, &error),
-              error);
+    assert_ok(encode_plain(tokenizer, text, strlen(text), -1, &tokens, &unknown, &error), error);
     AUTO_BUFFER actual = {0};
     for (size_t i = 0; i < tokens.count; i++) {
         Span piece;

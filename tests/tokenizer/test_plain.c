@@ -38,9 +38,9 @@ START_TEST(a_piece_that_vocab_json_lacks_is_spelled_out) {
     Tokenizer *tokenizer = folder_open(NULL, &error);
     assert_ok(tokenizer, error);
     TokenList raw = {0}, plain = {0}, unknown = {0};
-    assert_ok(tokenizer_encode(tokenizer, "seti", 4, -1, &raw, &error), error);
+    assert_ok(encode_raw(tokenizer, "seti", 4, -1, &raw, &error), error);
     ck_assert_int_eq(raw.ids[1], tokenizer_unknown_token(tokenizer));
-    assert_ok(tokenizer_encode_plain(tokenizer, "seti", 4, -1, &plain, &unknown, &error), error);
+    assert_ok(encode_plain(tokenizer, "seti", 4, -1, &plain, &unknown, &error), error);
     AUTO_FREE char *decoded = tokenizer_decode(tokenizer, plain.ids, plain.count, &bytes, &error);
     ck_assert_pstr_eq(decoded, "seti");
     ck_assert_uint_eq(unknown.count, 0);
@@ -139,9 +139,7 @@ START_TEST(characters_that_are_lost_are_listed) {
     Tokenizer *tokenizer = fixture_open(FAMILIES[_i].family, FAMILIES[_i].class);
     Span text = span_of("Hello 日本 world");
     TokenList tokens = {0}, unknown = {0};
-    assert_ok(
-        tokenizer_encode_plain(tokenizer, text.data, text.bytes, -1, &tokens, &unknown, &error),
-        error);
+    assert_ok(encode_plain(tokenizer, text.data, text.bytes, -1, &tokens, &unknown, &error), error);
     size_t bytes, unknown_tokens = 0;
     AUTO_FREE char *decoded = tokenizer_decode(tokenizer, tokens.ids, tokens.count, &bytes, &error);
     assert_ok(decoded, error);

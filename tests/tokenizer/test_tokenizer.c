@@ -34,7 +34,7 @@ static TokenList encode(const Tokenizer *tokenizer, const char *text, size_t byt
     if (code)
         assert_ok(tokenizer_language(tokenizer, code, &language, &error), error);
     TokenList tokens = {0};
-    assert_ok(tokenizer_encode(tokenizer, text, bytes, language, &tokens, &error), error);
+    assert_ok(encode_raw(tokenizer, text, bytes, language, &tokens, &error), error);
     return tokens;
 }
 
@@ -209,13 +209,13 @@ START_TEST(appends_and_keeps_the_list_on_bad_text) {
     TokenList tokens = encode(tokenizer, "Hello", 5, NULL);
     size_t count = tokens.count;
     for (size_t i = 0; i < COUNT_OF(BAD); i++)
-        assert_fails(tokenizer_encode(tokenizer, BAD[i], strlen(BAD[i]), -1, &tokens, &error),
-                     error, STATUS_INVALID, "not UTF-8: byte 2");
+        assert_fails(encode_raw(tokenizer, BAD[i], strlen(BAD[i]), -1, &tokens, &error), error,
+                     STATUS_INVALID, "not UTF-8: byte 2");
     AUTO_FREE char *huge = memory_alloc(64 * MIB + 1, 1, &error);
     assert_ok(huge, error);
-    assert_fails(tokenizer_encode(tokenizer, huge, 64 * MIB + 1, -1, &tokens, &error), error,
+    assert_fails(encode_raw(tokenizer, huge, 64 * MIB + 1, -1, &tokens, &error), error,
                  STATUS_INVALID, "the limit is 64 MiB");
-    assert_ok(tokenizer_encode(tokenizer, "Hello", 5, -1, &tokens, &error), error);
+    assert_ok(encode_raw(tokenizer, "Hello", 5, -1, &tokens, &error), error);
     ck_assert_uint_eq(tokens.count, 2 * count);
     ck_assert_mem_eq(tokens.ids, tokens.ids + count, count * sizeof *tokens.ids);
     free(tokens.ids);
