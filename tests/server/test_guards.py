@@ -134,6 +134,7 @@ class Configured(ServerTest):
             (("--api-key-file", blank.parent), {}, "cannot read"),
             (("--api-key-file", self.file_with(f"{KEY}\n{KEY}")), {}, "one line"),
             (("--api-key-file", blank, "--api-key", KEY), {}, "not both"),
+            (("--api-key-file", blank, "--trace", blank), {}, "also the file of --api-key-file"),
             ((), {"LAYERSPAN_API_KEY": ""}, "LAYERSPAN_API_KEY is empty"),
             (("--cors", SITE + "/"), {}, "final slash"),
             (("--cors", "reader.example"), {}, "origin"),

@@ -67,7 +67,8 @@ class Sizes(ServerTest):
             with self.server.socket() as peer:
                 peer.sendall(start + chunks)
                 reply = reply_on(peer)
-                self.assertEqual((reply.status, reply.headers["Connection"]), (400, "close"))
+                self.assertIn(reply.status, (400, 501))  # the second is newer libmicrohttpd's own
+                self.assertEqual(reply.headers["Connection"], "close")
 
     def test_items(self):
         self.assertEqual(self.server.post("/translate", {"source": SOURCES[:3]}).status, 200)

@@ -200,8 +200,9 @@ class Translate(ServerTest):
         reply = self.server.request("PUT", "/translate", SHORT)
         self.assert_error(reply, 405, "POST")
         self.assertEqual(reply.headers["Allow"], "GET, HEAD, POST, OPTIONS")
-        for path in ("/translate/more", "/health%00", "/translate%00more?source=a"):
-            self.assert_error(self.server.get(path), 404, "nothing")
+        self.assert_error(self.server.get("/translate/more"), 404, "nothing")
+        for path in ("/health%00", "/translate%00more?source=a"):
+            self.assertIn(self.server.get(path).status, (404, 400))  # newer libmicrohttpd's own
         reply = self.server.request("HEAD", "/translate?source=a")
         self.assertEqual((reply.status, reply.body), (200, b""))
 
