@@ -65,7 +65,10 @@ static bool read_matrix(const WeightSource *source, int index, int first, int en
                       error))
             return false;
     }
-    return !source->adapter || merge_adapter(source, index, first, end, values, error);
+    for (int part = 0; part < weight->part_count; part++)
+        if (source->parts[index][part].adapted)
+            return merge_adapter(source, index, first, end, values, error);
+    return true;
 }
 
 static bool read_vector(const WeightSource *source, int index, float *values, Error *error) {
