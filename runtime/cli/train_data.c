@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/cli/console.h"
+#include "runtime/cli/file_facts.h"
 #include "runtime/cli/train_file.h"
 
 /* By LayerspanDataUse. */
@@ -29,7 +30,7 @@ int train_data_check(const LayerspanOptions *options) {
             if (path && strcmp(path, "-") == 0)
                 from_standard_input++;
             else if (path && access(path, R_OK))
-                return console_say(LAYERSPAN_INVALID, "cannot read %s: %m", path);
+                return console_cannot("read", path);
         }
     }
     if (from_standard_input > 1)
@@ -45,31 +46,28 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
 static const char *const other_options[] = {"output", "validation", "target-validation"};
 enum { OTHERS = sizeof other_options / sizeof *other_options };
 
-/* Standard input, and an option without a value, leave `file` zeroed. */
-static int look_at(const char *path, struct stat *file) {
-    *file = (struct stat){0};
-    return path && strcmp(path, "-") != 0 && stat(path, file)
-               ? console_say(LAYERSPAN_FAILED, "cannot read %s: %m", path)
-               : 0;
+/* Standard input, and an option without a value, are no file. */
+static int look_at(const char *path, FileFacts *file) {
+    return file_facts_find("read", path && strcmp(path, "-") != 0 ? path : NULL, file);
 }
 
-static bool is_among(const struct stat *file, const struct stat others[OTHERS]) {
+static bool is_among(const struct stat *file, const FileFacts others[OTHERS]) {
     for (int i = 0; i < OTHERS; i++)
-        if (others[i].st_mode && others[i].st_dev == file->st_dev &&
-            others[i].st_ino == file->st_ino)
+        if (others[i].mode && others[i].device == file->st_dev && others[i].inode == file->st_ino)
             return true;
     return false;
 }
 
 static int read_folder(Intake *intake, const char *path) {
-    struct stat others[OTHERS] = {0};
+    FileFacts others[OTHERS] = {0};
+    int status = 0;
     for (int i = 0; i < (intake->use == LAYERSPAN_DATA_TRAINING ? OTHERS : 1); i++)
-        if (look_at(layerspan_options_get(intake->options, other_options[i]), &others[i]))
-            return LAYERSPAN_FAILED;
+        if ((status =
+                 look_at(layerspan_options_get(intake->options, other_options[i]), &others[i])))
+            return status;
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     if (!walk)
-        return console_say(LAYERSPAN_FAILED, "cannot read %s: %m", path);
-    int status = 0;
+        return console_cannot("read", path);
     for (FTSENT *entry; !status && (entry = fts_read(walk));) {
         int kind = entry->fts_info;
         bool is_hidden = entry->fts_level && entry->fts_name[0] == '.';
@@ -83,7 +81,7 @@ static int read_folder(Intake *intake, const char *path) {
             status = train_file_read(intake, entry->fts_path);
     }
     if (!status && errno)
-        status = console_say(LAYERSPAN_FAILED, "cannot read %s: %m", path);
+        status = console_cannot("read", path);
     fts_close(walk);
     return status;
 }
@@ -91,14 +89,13 @@ static int read_folder(Intake *intake, const char *path) {
 static int read_use(Intake *intake) {
     const char *path = layerspan_options_get(intake->options, path_options[intake->use][SOURCE]);
     const char *targets = layerspan_options_get(intake->options, path_options[intake->use][TARGET]);
-    struct stat file;
+    FileFacts file;
     if (!path)
         return 0;
     if (targets)
         return train_file_read_aligned(intake, path, targets);
-    if (look_at(path, &file))
-        return LAYERSPAN_FAILED;
-    return S_ISDIR(file.st_mode) ? read_folder(intake, path) : train_file_read(intake, path);
+    return look_at(path, &file)
+               ?: (S_ISDIR(file.mode) ? read_folder(intake, path) : train_file_read(intake, path));
 }
 
 static const char *plural(size_t count) {

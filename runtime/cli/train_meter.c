@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "runtime/cli/clock.h"
+#include "base/clock.h"
 #include "runtime/cli/console.h"
 #include "runtime/cli/meter.h"
 
