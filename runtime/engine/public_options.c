@@ -29,13 +29,17 @@ void layerspan_options_destroy(LayerspanOptions *options) {
     free(options);
 }
 
-static bool find_option(const char *name, OptionId *id, Error *error) {
-    Suggestion suggestion = {name};
-    for (*id = 0; *id < OPTION_COUNT; ++*id) {
+static bool find_option(const char *name, OptionId *id) {
+    for (*id = 0; *id < OPTION_COUNT; ++*id)
         if (strcmp(name, option_table[*id].name) == 0)
             return true;
-        suggest_offer(&suggestion, option_table[*id].name);
-    }
+    return false;
+}
+
+static bool refuse_name(const char *name, Error *error) {
+    Suggestion suggestion = {name};
+    for (OptionId id = 0; id < OPTION_COUNT; id++)
+        suggest_offer(&suggestion, option_table[id].name);
     return error_set(error, STATUS_INVALID, "unknown option --%s; did you mean --%s?", name,
                      suggestion.nearest);
 }
@@ -45,16 +49,15 @@ bool layerspan_options_set(LayerspanOptions *options, const char *name, const ch
     USE_C_LOCALE;
     Error error;
     OptionId id;
-    bool ok = find_option(name, &id, &error) &&
+    bool ok = (find_option(name, &id) || refuse_name(name, &error)) &&
               (options_set(options, id, value, &error) || error_wrap(&error, "--%s", name)) &&
               (id != OPTION_CONFIG || options_read_file(options, value, &error));
     return ok || publish_error(&error, published);
 }
 
 const char *layerspan_options_get(const LayerspanOptions *options, const char *name) {
-    Error ignored;
     OptionId id;
-    if (!find_option(name, &id, &ignored))
+    if (!find_option(name, &id))
         return NULL;
     return option_table[id].kind == VALUE_FLAG && options->numbers[id] == 0 ? NULL
                                                                             : options->texts[id];
