@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 build="build-tsan"
-tests=(clients jobs embedding)
+tests=(clients jobs losses embedding transport-cpu "agreement, CPU" "cli trace")
 (($# == 0)) || tests=("$@")
 
 [[ -f $build/build.ninja ]] || meson setup $build -Dwerror=true -Db_sanitize=thread \

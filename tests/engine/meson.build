@@ -70,7 +70,7 @@ test('smallest plan under load', executable('test_pressure', 'test_pressure.c', 
 test_losses = executable('test_losses', 'test_losses.c', 'fixture.c',
   link_args: '-Wl,--wrap=stage_run', dependencies: [engine, test_support], link_language: 'cpp')
 test('losses', test_losses, timeout: 600,
-  env: {'TEST_OPTIONS': '--devices cpu,cpu,cpu,cpu --stages 2 --threads 4 --dtype f32'})
+  env: {'TEST_OPTIONS': '--threads 8 --dtype f32'})
 # GPU 0 leaves its neighbour waiting to receive, and GPU 1 waiting to send.
 gpu_losses = {'sender': ['0', 'auto']}
 if not sanitized
@@ -78,8 +78,7 @@ if not sanitized
 endif
 foreach title, run : build_cudasim ? gpu_losses : {}
   test('losses, ' + title, test_losses, suite: 'sim', depends: cudasim_module, timeout: 900,
-    env: {'TEST_OPTIONS': '--devices cuda:0,cuda:1,cuda:2,cuda:3 --stages 2 --dtype f32 ' +
-        '--context 32 --transport ' + run[1],
+    env: {'TEST_OPTIONS': '--dtype f32 --context 32 --transport ' + run[1],
       'TEST_DOOMED_GPU': run[0], 'CK_RUN_CASE': 'first',
       'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()})
 endforeach

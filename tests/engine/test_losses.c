@@ -10,7 +10,7 @@
 #include "runtime/execute/stage.h"
 #include "tests/engine/fixture.h"
 
-enum { NLLB = 0, BART = 2, GPT2 = 3, T5 = 4, JOBS = 4 };
+enum { NLLB = 0, BART = 2, GPT2 = 3, T5 = 4, JOBS = 4, STAGES = 2 };
 
 static LayerspanError error;
 static int doomed_gpu = -1;
@@ -50,14 +50,30 @@ typedef struct {
     int fixture;
     const char *flags;
     bool streams;
+    const char *layers[STAGES];
 } Kind;
 
 static const Kind kinds[] = {
-    {GPT2, "[\"--temperature\", \"2\", \"--seed\", \"1\", \"--repetition-penalty\", \"2\"]", true},
-    {BART, "[\"--beams\", \"1\"]", true},
-    {NLLB, "[\"--beams\", \"2\", \"--from\", \"en\", \"--to\", \"fr\"]", false},
-    {T5, "[]", true},
+    {GPT2,
+     "[\"--temperature\", \"2\", \"--seed\", \"1\", \"--repetition-penalty\", \"2\"]",
+     true,
+     {"decoder.0-1", "decoder.2-3 head"}},
+    {BART, "[\"--beams\", \"1\"]", true, {"encoder.0 decoder.0", "encoder.1 decoder.1 head"}},
+    {NLLB,
+     "[\"--beams\", \"2\", \"--from\", \"en\", \"--to\", \"fr\"]",
+     false,
+     {"encoder.0 decoder.0", "encoder.1 decoder.1-2 head"}},
+    {T5, "[]", true, {"encoder.0 decoder.0", "encoder.1 decoder.1 head"}},
 };
+
+static void place_replicas(LayerspanOptions *options, const Kind *kind, int replicas) {
+    char devices[256], *end = devices;
+    for (int d = 0; d < replicas * STAGES; d++) {
+        end += doomed_gpu < 0 ? sprintf(end, ",cpu") : sprintf(end, ",cuda:%d", d);
+        end += sprintf(end, "[%s]", kind->layers[d % STAGES]);
+    }
+    assert_ok(layerspan_options_set(options, "devices", devices + 1, &error), error);
+}
 
 typedef struct {
     LayerspanEngine *engine;
@@ -65,11 +81,11 @@ typedef struct {
     sem_t news;
 } Session;
 
-static void open_session(Session *session, const Kind *kind, const char *stages) {
+static void open_session(Session *session, const Kind *kind, int replicas) {
     const char *gpu = getenv("TEST_DOOMED_GPU");
     char setting[96];
     snprintf(trigger, sizeof trigger, "lost-gpu-%d", getpid());
-    snprintf(setting, sizeof setting, "%s:%s/%s", gpu ? gpu : "", "/proc/self/cwd", trigger);
+    snprintf(setting, sizeof setting, "%s:/proc/self/cwd/%s", gpu ? gpu : "", trigger);
     if (gpu) {
         doomed_gpu = (int)strtol(gpu, NULL, 10);
         setenv("CUDASIM_LOSE", setting, 1);
@@ -79,7 +95,7 @@ static void open_session(Session *session, const Kind *kind, const char *stages)
                                     "24", "--stream", kind->streams ? "true" : "false");
     LayerspanOptions *options = fixture_options(kind->fixture, flags);
     fixture_set_flags(options, common);
-    assert_ok(!stages || layerspan_options_set(options, "stages", stages, &error), error);
+    place_replicas(options, kind, replicas);
     assert_ok((session->engine = layerspan_engine_create(options, NULL, &error)), error);
     layerspan_options_destroy(options);
     layerspan_engine_note_losses(session->engine, &(LayerspanProgress){.note = hear});
@@ -149,7 +165,7 @@ static void check_statistics(const LayerspanEngine *engine) {
 /* So late that a stream's tokens no longer fit one short span. */
 START_TEST(the_other_replica_gives_the_same_results) {
     Session session;
-    open_session(&session, &kinds[_i], NULL);
+    open_session(&session, &kinds[_i], 2);
     AUTO_FREE char *undisturbed = read_jobs(&session);
     uint64_t tokens = layerspan_engine_statistics(session.engine).chosen_tokens;
     fatal_visit = visits + visits * 7 / 8;
@@ -168,7 +184,7 @@ END_TEST
 
 START_TEST(without_another_replica_every_job_fails) {
     Session session;
-    open_session(&session, kinds, "4");
+    open_session(&session, kinds, 1);
     fatal_visit = 3;
     for (int round = 0; round < 2; round++) {
         LayerspanJob *jobs[JOBS];
@@ -187,7 +203,7 @@ END_TEST
 
 START_TEST(the_engine_can_be_destroyed_during_a_loss) {
     Session session;
-    open_session(&session, kinds, NULL);
+    open_session(&session, kinds, 2);
     fatal_visit = 3;
     LayerspanJob *jobs[JOBS];
     start_jobs(&session, jobs);

@@ -8,7 +8,8 @@ from sweep import FIXTURES, HANG_SECONDS, PROGRAM, SWEEP, Sweep, Trial, same_lin
 
 TEXT = "one two. three four five.\nsix\nseven\n"
 GENERATE = ("generate", "-m", FIXTURES / "gpt2", "--max-new-tokens", 4)
-REPLICAS = ("--devices", "cpu,cpu,cpu,cpu", "--stages", 2, "--threads", 8)
+REPLICA = "cpu[decoder.0-1],cpu[decoder.2-3 head]"
+REPLICAS = ("--devices", f"{REPLICA},{REPLICA}", "--threads", 8)
 
 
 class Engine(unittest.TestCase):
