@@ -18,6 +18,7 @@ foreach name : [
   'hub',
   'inference',
   'server',
+  'training',
 ]
   test('faults ' + name, python, args: ['-B', files('test_@0@.py'.format(name))], suite: 'faults',
     depends: [faulty_layerspan, faulty_nllb_batch], env: fault_environment, timeout: 1800)

@@ -72,6 +72,16 @@ START_TEST(version_1_still_opens) {
 }
 END_TEST
 
+/* Checkpoints hold it. It is the sum of the checksums of the fixture's two tables and its vectors.
+ */
+START_TEST(the_digest_of_frozen_weights_stays) {
+    Run *run = run_open(fixture_path("gpt2"), 1, NULL);
+    ck_assert_pstr_eq(json_string_value(json_object_get(run->saving.footing, "frozen")),
+                      "f16b66612937d76c");
+    run_close(run);
+}
+END_TEST
+
 static bool opens(const char *bytes, size_t size_bytes) {
     scratch_write(SAVED, bytes, size_bytes);
     RunFolder *folder = run_folder_open("out", &(Reporter){0}, &error);
@@ -145,6 +155,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, everything_comes_back_exactly, 0, 8);
     tcase_add_test(tests, a_new_folder_has_none);
     tcase_add_test(tests, version_1_still_opens);
+    tcase_add_test(tests, the_digest_of_frozen_weights_stays);
     tcase_add_test(tests, damage_and_later_versions_are_refused);
     tcase_add_test(tests, another_model_or_method_is_refused);
     tcase_add_test(tests, a_full_disk_leaves_the_last_one_whole);
