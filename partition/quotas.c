@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/files.h"
 #include "base/memory.h"
@@ -17,6 +18,12 @@ typedef struct {
 static void note_failure(Survey *survey, const char *path) {
     if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
         files_failed("read", path, &survey->failure);
+}
+
+static bool conclude(const Survey *survey, Error *error) {
+    if (survey->failure.status)
+        *error = survey->failure;
+    return !survey->failure.status;
 }
 
 /* Leaves the first line that holds `label` in `line`, and returns what follows the label. */
@@ -110,9 +117,26 @@ bool quotas_apply(Topology *topology, const char *proc, const char *groups, Erro
         for (; strlen(group) >= root; *strrchr(group, '/') = '\0')
             hierarchies[h].apply(&survey, group);
     }
-    if (survey.failure.status)
-        *error = survey.failure;
-    return !survey.failure.status;
+    return conclude(&survey, error);
+}
+
+static void limit_addresses(Survey *survey, int resource, const char *label, size_t thread_bytes) {
+    enum { OTHER_THREADS = 4 };
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > LLONG_MAX)
+        return;
+    size_t held_bytes = MAX(read_number(survey, "/proc/self", "status", label, 0), 0) * KIB +
+                        (survey->topology->cores + OTHER_THREADS) * thread_bytes;
+    limit_memory(survey->topology, (long long)limit.rlim_cur, (long long)held_bytes);
+}
+
+bool quotas_apply_address_limits(Topology *topology, Error *error) {
+    /* What glibc maps for a thread. Of its heap, only the part in use counts as data. */
+    const size_t stack_bytes = 8 * MIB, heap_bytes = 64 * MIB;
+    Survey survey = {topology};
+    limit_addresses(&survey, RLIMIT_AS, "VmSize:", stack_bytes + heap_bytes);
+    limit_addresses(&survey, RLIMIT_DATA, "VmData:", stack_bytes);
+    return conclude(&survey, error);
 }
 
 double quotas_waited_seconds(void) {

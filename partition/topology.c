@@ -48,7 +48,7 @@ static bool keep_allowed_cpus(hwloc_topology_t layout, Error *error) {
     return kept;
 }
 
-static bool describe(Topology *topology, Error *error) {
+static bool describe(Topology *topology, bool with_gpus, Error *error) {
     hwloc_topology_t layout = topology->layout;
     topology->recorded = !hwloc_topology_is_thissystem(layout);
     if (!topology->recorded && !keep_allowed_cpus(layout, error))
@@ -59,14 +59,15 @@ static bool describe(Topology *topology, Error *error) {
     for (int i = 0; i < topology->cores; i++)
         topology->cpus[i] = hwloc_bitmap_first(hwloc_get_obj_by_depth(layout, depth, i)->cpuset);
     topology->available_bytes = hwloc_get_root_obj(layout)->total_memory;
-    return topology->recorded || quotas_apply(topology, "/proc", "/sys/fs/cgroup", error);
+    return topology->recorded || (quotas_apply(topology, "/proc", "/sys/fs/cgroup", error) &&
+                                  (with_gpus || quotas_apply_address_limits(topology, error)));
 }
 
 bool topology_discover(Topology *topology, bool with_gpus, Error *error) {
     *topology = (Topology){0};
     if (hwloc_topology_init(&topology->layout))
         return error_set(error, STATUS_FAILED, "hwloc cannot start: %m");
-    if (load(topology->layout, with_gpus, error) && describe(topology, error))
+    if (load(topology->layout, with_gpus, error) && describe(topology, with_gpus, error))
         return true;
     topology_release(topology);
     return false;

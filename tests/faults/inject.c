@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_FRAMES = 24, OWN_FRAMES = 2, STACK_CHARS = MOST_FRAMES * 17 + 1 };
+enum { MOST_FRAMES = 96, OWN_FRAMES = 2, KEPT_FRAMES = 22, STACK_CHARS = KEPT_FRAMES * 19 };
 
 static const int errors[] = {[RESOURCE_MEMORY] = ENOMEM,
                              [RESOURCE_READ] = EIO,
@@ -47,9 +47,9 @@ static void describe_stack(void *const *frames, int count, char *stack) {
     extern char __executable_start, etext; // NOLINT(bugprone-reserved-identifier): the linker's
     char *end = stack;
     *end = '\0';
-    for (int i = OWN_FRAMES; i < count; i++)
+    for (int i = OWN_FRAMES, kept = 0; i < count && kept < KEPT_FRAMES; i++)
         if ((char *)frames[i] >= &__executable_start && (char *)frames[i] < &etext)
-            end += sprintf(end, "%s%lx", end > stack ? "," : "", (unsigned long)frames[i]);
+            end += sprintf(end, "%s%lx", kept++ ? "," : "", (unsigned long)frames[i]);
 }
 
 bool fault_strikes(Resource resource, const char *function) {

@@ -4,7 +4,7 @@ FAULT_SWEEP says which calls:
 
     sample  every eighth of the sites
     sites   the first call from each site, which is a call's three innermost frames
-    stacks  the first, second and last call from each whole stack, and the first with a lasting fault
+    stacks  the first, second and last call from each stack, and the first with a lasting fault
     all     every call, and the first from each stack with a lasting fault
 """
 
@@ -126,7 +126,7 @@ class Sweep:
         return log.read_text().splitlines()
 
     def faults_of(self, scenario: Scenario) -> list[Fault]:
-        """Those of the host that no earlier scenario had. Call it alone to leave a scenario's out."""
+        """Those of the host that no earlier scenario had. Call it alone to leave them out."""
         if not self.seen:
             self.attempt(scenario, Fault())  # measures the rates
         faults = []

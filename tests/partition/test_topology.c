@@ -1,6 +1,7 @@
 /* README.md describes the two machines. */
 #include <sched.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -221,6 +222,22 @@ START_TEST(control_groups_limit_memory_and_cores) {
 }
 END_TEST
 
+/* ASan has mapped terabytes by now, so the limit is set from what is mapped. */
+START_TEST(a_limit_on_addresses_bounds_the_memory) {
+    size_t pages;
+    FILE *sizes = fopen("/proc/self/statm", "re");
+    ck_assert_int_eq(fscanf(sizes, "%zu", &pages), 1);
+    fclose(sizes);
+    struct rlimit limit = {pages * getpagesize() + GIB, RLIM_INFINITY};
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &limit), 0);
+    Topology host = {.available_bytes = 8 * GIB, .cores = 2};
+    Error error;
+    assert_ok(quotas_apply_address_limits(&host, &error), error);
+    ck_assert_uint_gt(host.available_bytes, GIB / 2);
+    ck_assert_uint_lt(host.available_bytes, GIB);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("topology");
     TCase *layout = test_add_case(suite, "layout");
@@ -241,5 +258,6 @@ Suite *test_suite(void) {
     TCase *groups = test_add_case(suite, "quotas");
     tcase_add_checked_fixture(groups, scratch_enter, scratch_leave);
     tcase_add_loop_test(groups, control_groups_limit_memory_and_cores, 0, COUNT_OF(quotas));
+    tcase_add_test(groups, a_limit_on_addresses_bounds_the_memory);
     return suite;
 }
