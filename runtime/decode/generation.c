@@ -174,7 +174,6 @@ bool generation_read(const json_t *config, const Description *model, Generation 
                                .temperature = 1,
                                .top_p = 1,
                                .top_k = 50,
-                               .positions = model->positions,
                                .start_token = UNSET,
                                .forced_first = UNSET,
                                .forced_last = UNSET};
@@ -214,14 +213,15 @@ bool generation_apply_options(Generation *generation, const Options *options, Er
     return true;
 }
 
-int generation_max_length(const Generation *generation, int prompt_length) {
+int generation_max_length(const Generation *generation, const Description *model,
+                          int prompt_length) {
     /* The last token is never read back, so it needs no position. */
-    int most = generation->positions + 1;
+    int most = model->positions + 1;
     if (generation->max_new_tokens != UNSET)
         return MIN(prompt_length + generation->max_new_tokens, most);
     if (generation->max_length != UNSET)
         return MIN(generation->max_length, most);
-    return MAX(MIN(prompt_length + DEFAULT_NEW_TOKENS, generation->positions), prompt_length + 1);
+    return MAX(MIN(prompt_length + DEFAULT_NEW_TOKENS, model->positions), prompt_length + 1);
 }
 
 int generation_candidates(const Generation *generation) {

@@ -24,7 +24,6 @@ typedef struct {
     float temperature, top_p;
     int top_k;
 
-    int positions;   /* the model's */
     int start_token; /* opens the decoder's sequence when there is no prompt */
     int forced_first, forced_last;
     int end_count;
@@ -42,7 +41,8 @@ bool generation_read(const json_t *config, const Description *model, Generation 
 bool generation_apply_options(Generation *generation, const Options *options, Error *error);
 
 /* The length, prompt included, at which a sequence is cut. */
-int generation_max_length(const Generation *generation, int prompt_length);
+int generation_max_length(const Generation *generation, const Description *model,
+                          int prompt_length);
 
 /* How many candidates each row must yield. */
 int generation_candidates(const Generation *generation);

@@ -122,8 +122,7 @@ static void append_forced(Search *search) {
 }
 
 Search *search_create(const Generation *generation, const int32_t *prompt, int prompt_length,
-                      uint64_t seed, Error *error) {
-    int max_length = generation_max_length(generation, prompt_length);
+                      int max_length, uint64_t seed, Error *error) {
     assert(max_length > prompt_length);
     size_t set = (size_t)generation->beams * max_length;
     Search *search =

@@ -35,7 +35,7 @@ typedef struct {
 /* Tokens that the rules force are appended at once, here and after each advance, so they cost no
  * step of their own. The generation must outlive the search. */
 Search *search_create(const Generation *generation, const int32_t *prompt, int prompt_length,
-                      uint64_t seed, Error *error);
+                      int max_length, uint64_t seed, Error *error);
 void search_destroy(Search *search);
 
 static inline const int32_t *search_beam(const Search *search, int beam) {

@@ -35,10 +35,12 @@ static int fitting_tokens(const Job *job, int input_length) {
  * is a mere default, and would cut long sentences. */
 static int new_token_limit(const Job *job, int input_length, Try try) {
     const Generation *generation = &job->client->settings.generation;
-    int usual = loops_usual_tokens(input_length), given = generation_max_length(generation, 1) - 1;
+    int usual = loops_usual_tokens(input_length),
+        given = generation_max_length(generation, engine_model(job->client->engine), 1) - 1;
     int most = generation->max_new_tokens != UNSET ? given : MAX(given, LONGER_FACTOR * usual);
     int fitting = fitting_tokens(job, input_length);
-    return MIN(try == TRY_FIRST ? MIN(usual, most) : most, MIN(fitting, generation->positions));
+    return MIN(try == TRY_FIRST ? MIN(usual, most) : most,
+               MIN(fitting, engine_model(job->client->engine)->positions));
 }
 
 static bool has_chat_limit(const Job *job) {
@@ -47,8 +49,9 @@ static bool has_chat_limit(const Job *job) {
 
 int attempt_wanted_tokens(const Job *job) {
     const Generation *generation = &job->client->settings.generation;
-    return has_chat_limit(job) ? MAX(CHAT_NEW_TOKENS, generation->min_new_tokens)
-                               : generation_max_length(generation, 1) - 1;
+    return has_chat_limit(job)
+               ? MAX(CHAT_NEW_TOKENS, generation->min_new_tokens)
+               : generation_max_length(generation, engine_model(job->client->engine), 1) - 1;
 }
 
 /* With beams, the plan has candidates for no more end tokens, so it takes another's place. */

@@ -71,8 +71,7 @@ PlanInput blueprint_input(const Blueprint *blueprint) {
 }
 
 static Context blueprint_context(Blueprint *blueprint) {
-    return (Context){&blueprint->program->description, &blueprint->generation,
-                     blueprint->context_given};
+    return (Context){&blueprint->program->description, blueprint->context_given};
 }
 
 static bool measure_and_plan(Blueprint *blueprint, Error *error) {

@@ -68,7 +68,6 @@ static bool start(Engine *engine, const Reporter *reporter, Error *error) {
     PlanInput input = blueprint_input(blueprint);
     if (!blueprint_revise(blueprint, error) || !describe_plan(engine, &input, error))
         return false;
-    engine->client.settings.generation.positions = blueprint->generation.positions;
     /* Statistics tell what other ranks' GPUs have free once they are loaded. */
     return fleet_load(&engine->fleet, blueprint, engine->weights, is_timed(engine), reporter,
                       error) &&

@@ -18,15 +18,14 @@ typedef struct {
 static void reset(Adviser *adviser) {
     adviser->machine = *adviser->original->machine;
     adviser->generation = *adviser->original->generation;
-    adviser->positions = adviser->generation.positions;
+    adviser->positions = adviser->original->program->description.positions;
     adviser->stages = adviser->original->stages;
 }
 
 static bool fits(const Adviser *adviser) {
     Program program = *adviser->original->program;
-    Generation generation = adviser->generation;
-    program.description.positions = generation.positions = adviser->positions;
-    PlanInput input = {&program, &generation, &adviser->machine, adviser->stages,
+    program.description.positions = adviser->positions;
+    PlanInput input = {&program, &adviser->generation, &adviser->machine, adviser->stages,
                        adviser->original->objective};
     Plan plan = {0};
     Error ignored;
@@ -53,8 +52,9 @@ static void try_settings(Adviser *adviser) {
     if (context)
         offers_add(&adviser->offers, "--context %d", context);
     reset(adviser);
-    int tokens = largest_fitting(adviser, &generation->max_new_tokens, SHORTEST_USEFUL_OUTPUT,
-                                 generation_max_length(generation, 1) - 1);
+    int tokens = largest_fitting(
+        adviser, &generation->max_new_tokens, SHORTEST_USEFUL_OUTPUT,
+        generation_max_length(generation, &adviser->original->program->description, 1) - 1);
     if (tokens)
         offers_add(&adviser->offers, "--max-new-tokens %d", tokens);
     reset(adviser);

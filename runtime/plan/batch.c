@@ -119,7 +119,7 @@ void batch_set(const Site *site, int batch, Replica *replica) {
         .cache_slots = (int)MAX(MIN(requests * typical_slots, INT32_MAX), worst_slots),
         .step_words = MAX(step_words, step_rows),
     };
-    int output_tokens = MIN(TYPICAL_TOKENS, generation_max_length(generation, 1) - 1);
+    int output_tokens = MIN(TYPICAL_TOKENS, generation_max_length(generation, model, 1) - 1);
     replica->workload =
         (Workload){in_step, generation->beams, TYPICAL_TOKENS, MAX(output_tokens, 2)};
 }

@@ -12,10 +12,6 @@ static bool is_chosen(const Context *context) {
            model->max_positions > LEAST_CHOSEN_POSITIONS;
 }
 
-static void set_positions(const Context *context, int positions) {
-    context->model->positions = context->generation->positions = positions;
-}
-
 /* The next lower of 1,024, 1,536, 2,048, 3,072 and so on. */
 static int shorter(int positions) {
     int power = LEAST_CHOSEN_POSITIONS;
@@ -33,13 +29,13 @@ static bool is_as_good(const PlanInput *input, const Plan *plan, const Plan *sho
 bool context_plan(const Context *context, const PlanInput *input, Plan *plan, Error *error) {
     if (!is_chosen(context))
         return plan_make(input, plan, error);
-    set_positions(context, LEAST_CHOSEN_POSITIONS);
+    context->model->positions = LEAST_CHOSEN_POSITIONS;
     if (!plan_make(input, plan, error))
         return false;
     for (int positions = context->model->max_positions; positions > LEAST_CHOSEN_POSITIONS;
          positions = shorter(positions)) {
         Plan longer = {0};
-        set_positions(context, positions);
+        context->model->positions = positions;
         bool fits = plan_make(input, &longer, error);
         if (fits && is_as_good(input, &longer, plan)) {
             plan_release(plan);
@@ -50,7 +46,7 @@ bool context_plan(const Context *context, const PlanInput *input, Plan *plan, Er
         if (!fits && error->status != STATUS_NO_FIT)
             return false;
     }
-    set_positions(context, LEAST_CHOSEN_POSITIONS);
+    context->model->positions = LEAST_CHOSEN_POSITIONS;
     return true;
 }
 
@@ -59,7 +55,7 @@ bool context_revise(const Context *context, const PlanInput *input, Plan *plan, 
         if (error->status != STATUS_NO_FIT || !is_chosen(context) ||
             context->model->positions == LEAST_CHOSEN_POSITIONS)
             return false;
-        set_positions(context, shorter(context->model->positions));
+        context->model->positions = shorter(context->model->positions);
     }
     return true;
 }

@@ -4,10 +4,9 @@
 
 #include "runtime/plan/plan.h"
 
-/* Where a PlanInput's context is kept; both change together. */
+/* Where a PlanInput's context is kept. */
 typedef struct {
     Description *model;
-    Generation *generation;
     bool given; /* by the user, so it stays */
 } Context;
 

@@ -8,7 +8,7 @@
 
 int request_max_slots(const Description *model, const Generation *generation, int input_length) {
     int prompt_length = model->encoder.layers ? 1 : input_length;
-    int new_tokens = generation_max_length(generation, prompt_length) - prompt_length;
+    int new_tokens = generation_max_length(generation, model, prompt_length) - prompt_length;
     /* Beams share the prompt, and the last token is never read back. */
     return input_length + (model->encoder.layers ? 1 : 0) +
            generation->beams * MAX(new_tokens - 1, 0);
@@ -20,7 +20,8 @@ int request_most_new_tokens(const Description *model, int beams, int input_lengt
 
 /* The need is linear in the input's length, but for where the output meets the last position. */
 int request_worst_slots(const Description *model, const Generation *generation) {
-    int last = model->positions, bend = last + 1 - generation_max_length(generation, 1), worst = 0;
+    int last = model->positions, bend = last + 1 - generation_max_length(generation, model, 1),
+        worst = 0;
     const int lengths[] = {1, bend, bend + 1, last};
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
         worst = MAX(worst, request_max_slots(model, generation, MIN(MAX(lengths[i], 1), last)));
@@ -28,7 +29,7 @@ int request_worst_slots(const Description *model, const Generation *generation) 
 }
 
 static int worst_length(const Description *model, const Generation *generation) {
-    return generation_max_length(generation, model->encoder.layers ? 1 : model->positions);
+    return generation_max_length(generation, model, model->encoder.layers ? 1 : model->positions);
 }
 
 size_t request_worst_bytes(const Description *model, const Generation *generation) {
@@ -68,7 +69,7 @@ bool request_check(const Description *model, const Generation *generation, const
                              "the input holds token %d, but the model has only %d tokens", input[i],
                              model->vocabulary);
     int prompt_length = model->encoder.layers ? 1 : MAX((int)length, 1);
-    int max_length = generation_max_length(generation, prompt_length);
+    int max_length = generation_max_length(generation, model, prompt_length);
     return max_length > prompt_length ||
            error_set(error, STATUS_INVALID,
                      "a prompt of %d tokens leaves no room under the model's max_length of %d; "
@@ -88,9 +89,10 @@ Request *request_create(const Description *model, const Generation *generation,
         input_length = 1;
     }
     int source_length = model->encoder.layers ? (int)input_length : 0;
-    Search *search = source_length
-                         ? search_create(generation, &generation->start_token, 1, seed, error)
-                         : search_create(generation, input, (int)input_length, seed, error);
+    int prompt_length = source_length ? 1 : (int)input_length;
+    Search *search =
+        search_create(generation, source_length ? &generation->start_token : input, prompt_length,
+                      generation_max_length(generation, model, prompt_length), seed, error);
     if (!search)
         return NULL;
     int max_slots = request_max_slots(model, generation, (int)input_length);
@@ -124,8 +126,9 @@ void request_destroy(Request *request) {
 bool request_uproot(Request *request, Error *error) {
     Search *search = request->search;
     if (!request->outcome && !request->watched) {
-        Search *fresh = search_create(search->generation, search_beam(search, 0),
-                                      search->prompt_length, search->seed, error);
+        Search *fresh =
+            search_create(search->generation, search_beam(search, 0), search->prompt_length,
+                          search->max_length, search->seed, error);
         if (!fresh)
             return false;
         search_destroy(search);

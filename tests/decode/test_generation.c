@@ -49,14 +49,14 @@ START_TEST(lengths_follow_transformers) {
     Generation generation;
     Error error;
     assert_ok(read_text("{\"max_length\": null}", &generation, &error), error);
-    ck_assert_int_eq(generation_max_length(&generation, 5), 25);
-    ck_assert_int_eq(generation_max_length(&generation, 60), 64);
+    ck_assert_int_eq(generation_max_length(&generation, &model, 5), 25);
+    ck_assert_int_eq(generation_max_length(&generation, &model, 60), 64);
     assert_ok(read_text("{\"max_length\": 30}", &generation, &error), error);
-    ck_assert_int_eq(generation_max_length(&generation, 5), 30);
+    ck_assert_int_eq(generation_max_length(&generation, &model, 5), 30);
     assert_ok(read_text("{\"max_length\": 30, \"max_new_tokens\": 40}", &generation, &error),
               error);
-    ck_assert_int_eq(generation_max_length(&generation, 5), 45);
-    ck_assert_int_eq(generation_max_length(&generation, 60), 65);
+    ck_assert_int_eq(generation_max_length(&generation, &model, 5), 45);
+    ck_assert_int_eq(generation_max_length(&generation, &model, 60), 65);
 }
 END_TEST
 

@@ -71,7 +71,7 @@ static void check_sizes(const Program *program, const Generation *generation) {
 /* A few steps, in which the first tokens of the vocabulary are the likeliest. */
 static void check_search(const Description *model, const Generation *generation) {
     const int32_t prompt[] = {0, 0};
-    if (generation_max_length(generation, 2) > 256 ||
+    if (generation_max_length(generation, model, 2) > 256 ||
         !request_check(model, generation, prompt, 2, &error))
         return;
     Request *request = request_create(model, generation, prompt, 2, 0, &error);

@@ -64,7 +64,7 @@ static void plan_for_one_card(void) {
                   "intermediate_size", 8192, "vocab_size", 128256, "max_position_embeddings",
                   131072, "tie_word_embeddings", true);
     describe_site(config, 1);
-    context = (Context){&program->description, &generation};
+    context = (Context){&program->description};
     assert_ok(context_plan(&context, &input, &plan, &error), error);
     ck_assert_int_eq(context.model->positions, 65536);
 }
@@ -109,7 +109,6 @@ START_TEST(a_chosen_context_shrinks_to_what_is_left) {
     measured_free_bytes = weight_bytes + 20000 * token_bytes + LATE_RESERVE_BYTES;
     assert_ok(context_revise(&context, &input, &plan, &error), error);
     ck_assert_int_eq(context.model->positions, 16384);
-    ck_assert_int_eq(generation.positions, 16384);
     const Replica *replica = plan.replicas;
     ck_assert_int_ge(replica->limits.cache_slots, 16384);
     ck_assert_uint_le(replica->stages[0].layout.total_bytes + LATE_RESERVE_BYTES,

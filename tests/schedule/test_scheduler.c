@@ -211,7 +211,6 @@ START_TEST(load_changes_no_output) {
                              .length_penalty = 1,
                              .no_repeat_ngram = _i % 4 ? 0 : 3,
                              .repetition_penalty = 1,
-                             .positions = POSITIONS,
                              .start_token = END,
                              .forced_first = _i % 4 == 1 ? 7 : UNSET,
                              .forced_last = _i % 4 == 3 ? END : UNSET,
