@@ -121,7 +121,7 @@ bool quotas_apply(Topology *topology, const char *proc, const char *groups, Erro
 }
 
 static void limit_addresses(Survey *survey, int resource, const char *label, size_t thread_bytes) {
-    enum { OTHER_THREADS = 4 };
+    enum { OTHER_THREADS = 2 };
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > LLONG_MAX)
         return;
