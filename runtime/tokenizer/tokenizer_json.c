@@ -127,7 +127,7 @@ bool parse_merges_txt(Tokenizer *tokenizer, Sources *sources, Span contents, Err
         Span line =
             span_slice(contents, at, newline ? (size_t)(newline - contents.data) : contents.bytes);
         at += line.bytes + 1;
-        line.bytes -= line.bytes > 0 && line.data[line.bytes - 1] == '\r';
+        line = text_strip_right(line);
         if (line.bytes == 0 || span_starts_with(line, span_of("#version")))
             continue;
         size_t left_bytes;
@@ -137,5 +137,6 @@ bool parse_merges_txt(Tokenizer *tokenizer, Sources *sources, Span contents, Err
                      error))
             return error_wrap(error, "line %zu", number);
     }
-    return true;
+    return tokenizer->bpe.count > 0 ||
+           error_set(error, STATUS_INVALID, "it has no merges, or no line feeds between them");
 }

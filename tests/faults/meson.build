@@ -17,6 +17,7 @@ foreach name : [
   'engine',
   'hub',
   'inference',
+  'text',
   'server',
   'training',
 ]

@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/files.h"
 #include "base/memory.h"
@@ -42,6 +43,11 @@ void folder_write(const char *name, const char *contents, size_t bytes) {
 void folder_write_json(const char *name, const json_t *value, size_t dump_flags) {
     AUTO_FREE char *path = join(folder, name);
     ck_assert_int_eq(json_dump_file(value, path, dump_flags), 0);
+}
+
+void folder_make_pipe(const char *name) {
+    AUTO_FREE char *path = join(folder, name);
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
 }
 
 void folder_copy(const char *fixture_file) {

@@ -12,6 +12,7 @@ void folder_remove(void);
 void folder_copy(const char *fixture_file);
 void folder_write(const char *name, const char *contents, size_t bytes);
 void folder_write_json(const char *name, const json_t *value, size_t dump_flags);
+void folder_make_pipe(const char *name);
 
 Tokenizer *folder_open(const char *default_class, Error *error);
 

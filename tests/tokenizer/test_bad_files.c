@@ -1,4 +1,6 @@
 /* Files that are missing, damaged or unsupported get one clear refusal. */
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "runtime/tokenizer/charsmap.h"
 #include "tests/support/test.h"
@@ -111,6 +113,8 @@ static const struct {
     {"vocab.json", "{'\xff': 0}", "byte 2: not UTF-8"},
     {"vocab.json", "{'\\q': 0}", "invalid escape"},
     {"merges.txt", "#version: 0.2\nnospace\n", "merges.txt: line 2"},
+    {"merges.txt", "", "it has no merges"},
+    {"merges.txt", "#version: 0.2\ra b\r", "no line feeds"},
     {"added_tokens.json", "{'a': 'b'}", "not a token id"},
     {"special_tokens_map.json", "[]", "special_tokens_map.json must hold a JSON object"},
     {"tokenizer_config.json", "{", "tokenizer_config.json: line 1: not valid JSON"},
@@ -161,6 +165,47 @@ START_TEST(refuses_what_a_unigram_model_cannot_have) {
     Span file = span_of("{\"model\": {\"vocab\": [[\"a\", -1e999]]}}");
     folder_write("tokenizer.json", file.data, file.bytes);
     assert_refused(T5, "the score of \"a\" must be a finite number");
+}
+END_TEST
+
+/* `head`, then `item` with each number below `count`, then `tail`. */
+static const struct {
+    const char *name, *head, *item, *tail;
+    int count;
+    const char *message;
+} OVERSIZED[] = {
+    {"vocab.json", "{'", "a", "': 0}", 4097, "4097 bytes; the limit is 4096"},
+    {"added_tokens.json", "{'", "a", "': 900}", 257, "257 bytes; the limit is 256"},
+    {"tokenizer.json", "{'a': '", "0123456789abcdef", "'}", 1 << 20, "the merges is 16.0 MiB"},
+    {"tokenizer_config.json",
+     "{'tokenizer_class': 'M2M100Tokenizer', 'additional_special_tokens': ['a'", ", '__#__'", "]}",
+     2049, "the limit is 2048 languages"},
+};
+
+START_TEST(refuses_what_is_past_a_limit) {
+    folder_copy("gpt2/vocab.json");
+    folder_copy("gpt2/merges.txt");
+    folder_copy("m2m100/sentencepiece.bpe.model");
+    AUTO_BUFFER text = {0};
+    bool ok = buffer_append(&text, span_of(OVERSIZED[_i].head), &error);
+    for (int i = 0; ok && i < OVERSIZED[_i].count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", i);
+        ok = buffer_append_replacing(&text, span_of(OVERSIZED[_i].item), span_of("#"),
+                                     span_of(number), &error);
+    }
+    assert_ok(ok && buffer_append(&text, span_of(OVERSIZED[_i].tail), &error) &&
+                  buffer_append(&text, (Span){"", 1}, &error),
+              error);
+    AUTO_FREE char *contents = with_quotes(text.data);
+    folder_write(OVERSIZED[_i].name, contents, strlen(contents));
+    assert_refused(GPT2, OVERSIZED[_i].message);
+}
+END_TEST
+
+START_TEST(does_not_wait_for_a_pipe) {
+    folder_make_pipe(_i ? "tokenizer.json" : "tokenizer_config.json");
+    assert_refused(GPT2, "not a regular file");
 }
 END_TEST
 
@@ -233,6 +278,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, refuses_a_changed_tokenizer_json, 0, COUNT_OF(PATCHES));
     tcase_add_loop_test(tests, refuses_a_bad_file, 0, COUNT_OF(FILES));
     tcase_add_test(tests, refuses_what_a_unigram_model_cannot_have);
+    tcase_add_loop_test(tests, refuses_what_is_past_a_limit, 0, COUNT_OF(OVERSIZED));
+    tcase_add_loop_test(tests, does_not_wait_for_a_pipe, 0, 2);
     tcase_add_test(tests, names_the_missing_file);
     tcase_add_loop_test(tests, refuses_a_file_cut_short, 0, COUNT_OF(WHOLE_FILES));
     tcase_add_loop_test(tests, refuses_a_damaged_trie, 0, COUNT_OF(TRIE_DAMAGE));
