@@ -1,11 +1,11 @@
-"""Every allocation and file operation fails in turn, around the files that commands read and write."""
+"""Every allocation and file operation fails in turn, while commands read and write files."""
 
 import json
 import subprocess
 import unittest
 from unittest import mock
 
-from sweep import FIXTURES, HANG_SECONDS, PROGRAM, ROOT, Fault, Sweep, same_lines
+from sweep import FIXTURES, HANG_SECONDS, PROGRAM, ROOT, SWEEP, Fault, Sweep, same_lines
 
 MODEL = ("-m", FIXTURES / "gpt2")
 GENERATE = ("generate", *MODEL, "--threads", 1, "--max-new-tokens", 2)
@@ -173,7 +173,9 @@ class Commands(unittest.TestCase):
             trial.check_ending(done.returncode, "\n".join([done.stderr, *failures]))
             assert done.returncode or (len(findings) == 3 and not failures), findings
 
-        self.sweep.run("doctor", scenario)
+        # Each run measures the rates anew, so only the thorough sweeps can afford every fault.
+        faults = self.sweep.faults_of(scenario)
+        self.sweep.run("doctor", scenario, faults[:: 1 if SWEEP in ("stacks", "all") else 12])
 
     def test_original_flags(self):
         """With nothing left to do no model is loaded, and the rest is `translate`."""
