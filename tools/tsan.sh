@@ -7,7 +7,8 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 build="build-tsan"
-tests=(clients jobs losses embedding transport-cpu "agreement, CPU" "cli trace")
+tests=(clients jobs losses embedding transport-cpu "agreement, CPU" "cli trace"
+    "server "{life,limits,openai,soak,status})
 (($# == 0)) || tests=("$@")
 
 [[ -f $build/build.ninja ]] || meson setup $build -Dwerror=true -Db_sanitize=thread \

@@ -1,8 +1,6 @@
 /* The module's functions, and conversions of errors and options. */
 #include "runtime/python/native.h"
 
-enum { LOOK_UP_NS = 50000000, SECOND_NS = 1000000000 };
-
 static PyObject *error_for_status;
 
 void *native_raise(const LayerspanError *error) {
@@ -17,13 +15,6 @@ void *native_raise(const LayerspanError *error) {
 
 void *native_raise_closed(void) {
     return native_raise(&(LayerspanError){LAYERSPAN_CANCELLED, "the model or stream was closed"});
-}
-
-struct timespec native_next_look_up(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    long ns = now.tv_nsec + LOOK_UP_NS;
-    return (struct timespec){now.tv_sec + ns / SECOND_NS, ns % SECOND_NS};
 }
 
 static bool set_option(LayerspanOptions *options, PyObject *pair) {

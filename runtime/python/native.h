@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 
+#include "base/clock.h"
 #include "runtime/include/layerspan.h"
 
 typedef struct Client Client;
@@ -41,7 +42,10 @@ static inline PyObject *native_append(PyObject *list, PyObject *item) {
 }
 
 /* A wait looks up this often for signals, which only the main thread can handle. */
-struct timespec native_next_look_up(void);
+static inline struct timespec native_next_look_up(void) {
+    enum { LOOK_UP_NS = 50000000 };
+    return clock_moment(clock_ns() + LOOK_UP_NS);
+}
 
 /* aside.c. Runs `task` on a new thread, so that the caller's CUDA device stays as it is, and waits
  * without the GIL. The task's `progress` calls `report` (or None) and appends to the list `notes`,

@@ -2,10 +2,11 @@
  * among its variants. A file that describes another pipeline is refused. */
 #include <resolv.h>
 
+#include "base/json_safe.h"
 #include "runtime/tokenizer/internal.h"
 
 bool components_refuse(const char *name, const json_t *value, Error *error) {
-    AUTO_FREE char *shown = json_dumps(value, JSON_ENCODE_ANY | JSON_SORT_KEYS);
+    AUTO_FREE char *shown = json_safe_dump(value, JSON_ENCODE_ANY | JSON_SORT_KEYS);
     const char *type = json_string_value(json_object_get(value, "type"));
     return error_set(error, STATUS_INVALID, "unsupported %s%s%s: %.200s", name, type ? " " : "",
                      type ? type : "", shown ? shown : "null");
