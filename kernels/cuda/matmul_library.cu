@@ -101,7 +101,8 @@ bool plan_choose_algorithm(const CudaKernels *kernels, ProductPlan *plan, Error 
     cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
         kernels->library, plan->operation, plan->left, plan->right, plan->result, plan->result,
         kernels->preference, 1, &best, &found);
-    plan->supported = status == CUBLAS_STATUS_SUCCESS && found > 0;
+    plan->supported =
+        status == CUBLAS_STATUS_SUCCESS && found > 0 && best.state == CUBLAS_STATUS_SUCCESS;
     plan->algorithm = best.algo;
     return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
            library_ok(status, "choose a kernel", error);

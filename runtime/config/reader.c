@@ -24,6 +24,8 @@ static bool syntax_error(const Reader *reader) {
     /* Messages end up in logs. */
     const char *secret = strcasestr(line, "key");
     size_t shown = MIN(secret ? MIN((size_t)(secret - line) + 3, length) : length, QUOTED_BYTES);
+    while (shown && (line[shown] & 0xC0) == 0x80) /* not in the middle of a character */
+        shown--;
     return error_set(reader->error, STATUS_INVALID, "%s:%d: %s in `%.*s%s`%s", place.path,
                      place.line, config_error_text(&reader->config), (int)shown, line,
                      shown < length ? "..." : "", hint);

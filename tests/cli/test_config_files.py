@@ -54,6 +54,7 @@ class ConfigFiles(CommandTest):
             'devices = (\n{ id = "cpu"; memroy = "1GiB"; } );': 'a.cfg:2: .* "memory"',
             'devices = (\n\n{ id = "cpu"; memory = "1"; } );': "a.cfg:3: .* not a size",
             "\nmodel = ;": "a.cfg:2: syntax error in `model = ;`",
+            "raw = " + "\u8a9e" * 40: r"in `raw = \u8a9e{31}\.\.\.`$",
             "stages\u00a0= 2;": "a.cfg:1: .* no-break space",
             "model = \u201cx\u201d;": "a.cfg:1: .* curly quotes",
             "decoding = { beams = 1;\n": "a.cfg ends .* with a bracket open",
