@@ -1,24 +1,12 @@
 #include "runtime/cli/filter.h"
 
 #include "runtime/cli/console.h"
+#include "runtime/cli/trace_guard.h"
 
 static int check_trace(const Filter *filter) {
-    const char *path = layerspan_options_get(filter->options, "trace");
-    FileFacts trace, config;
-    if (!path)
-        return 0;
-    int status = file_facts_find("write", path, &trace);
-    status =
-        status ? status
-               : file_facts_find("read", layerspan_options_get(filter->options, "config"), &config);
-    const char *use = status                                          ? NULL
-                      : file_facts_same(&trace, &filter->input.file)  ? "input"
-                      : file_facts_same(&trace, &filter->output.file) ? "output"
-                      : file_facts_same(&trace, &config)              ? "config file"
-                                                                      : NULL;
-    return use ? console_say(LAYERSPAN_INVALID, "%s is also the %s; trace to another file", path,
-                             use)
-               : status;
+    int status = trace_guard_file(filter->options, &filter->input.file, "input");
+    status = status ? status : trace_guard_file(filter->options, &filter->output.file, "output");
+    return status ? status : trace_guard_option(filter->options, "config", "config file");
 }
 
 static int prepare_output(Filter *filter, FilterKind kind) {

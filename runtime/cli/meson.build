@@ -6,7 +6,8 @@ cli = declare_dependency(
     'finetune.c', 'generate.c', 'input.c', 'interrupt.c', 'job_settings.c', 'job_state.c', 'json_text.c',
     'launch.c', 'unbind.c',
     'lines.c', 'loaded.c', 'meter.c', 'original_flags.c', 'outcome.c', 'output.c', 'plan.c',
-    'serve.c', 'source.c', 'tokenize.c', 'train_data.c', 'train_file.c', 'train_meter.c',
+    'serve.c', 'source.c', 'tokenize.c', 'trace_guard.c', 'train_data.c', 'train_file.c',
+    'train_meter.c',
     'train_record.c', 'train_table.c', 'window.c',
     dependencies: cli_dependencies),
   dependencies: cli_dependencies)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "runtime/cli/console.h"
-#include "runtime/cli/file_facts.h"
 #include "runtime/cli/loaded.h"
+#include "runtime/cli/trace_guard.h"
 #include "runtime/server/server.h"
 
 enum { CHECK_MS = 100, CHECKS_PER_TRIM = 20 };
@@ -44,20 +44,6 @@ static void log_line(const char *line) {
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
 }
 
-static int spare_from_trace(const LayerspanOptions *options, const char *option) {
-    const char *path = layerspan_options_get(options, "trace");
-    FileFacts trace, spared;
-    if (!path)
-        return 0;
-    int status = file_facts_find("write", path, &trace);
-    status =
-        status ? status : file_facts_find("read", layerspan_options_get(options, option), &spared);
-    if (!status && file_facts_same(&trace, &spared))
-        return console_say(LAYERSPAN_INVALID, "%s is also the file of --%s; trace to another file",
-                           path, option);
-    return status;
-}
-
 static bool run(Server *server, LayerspanEngine *engine, LayerspanError *error) {
     serving = true;
     if (!server_open(server, engine, error))
@@ -82,8 +68,8 @@ int command_serve(const Invocation *invocation) {
     if (!layerspan_options_set(options, "any-languages", "true", &error) ||
         !layerspan_options_set(options, "statistics", "true", &error))
         return console_error(&error);
-    int status = spare_from_trace(options, "config");
-    if (status || (status = spare_from_trace(options, "api-key-file")))
+    int status = trace_guard_option(options, "config", "config file");
+    if (status || (status = trace_guard_option(options, "api-key-file", "file of --api-key-file")))
         return status;
     Server *server = server_create(options, log_line, &error);
     if (!server)

@@ -16,6 +16,13 @@ typedef struct {
     Error *error;
 } Reading;
 
+bool given_check_stages(int stages, const Program *program, Error *error) {
+    return stages <= program->layer_count ||
+           error_set(error, STATUS_INVALID,
+                     "%d stages are too many: with its head, the model has %d layers", stages,
+                     program->layer_count);
+}
+
 bool given_has_layers(const Machine *machine) {
     for (int i = 0; i < machine->choices.count; i++)
         if (machine->choices.items[i].layers[0])

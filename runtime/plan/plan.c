@@ -96,14 +96,11 @@ static bool make_given(const PlanInput *input, Plan *plan, Error *error) {
 
 bool plan_make(const PlanInput *input, Plan *plan, Error *error) {
     const Machine *machine = input->machine;
-    int layers = input->program->layer_count;
     plan_release(plan);
     if (given_has_layers(machine))
         return make_given(input, plan, error);
-    if (input->stages > layers)
-        return error_set(error, STATUS_INVALID,
-                         "%d stages are too many: with its head, the model has %d layers",
-                         input->stages, layers);
+    if (!given_check_stages(input->stages, input->program, error))
+        return false;
     SiteRange sites = site_range(machine, input->stages);
     Refusal closest = {SIZE_MAX};
     for (int count = sites.fewest; count <= sites.most; count++)

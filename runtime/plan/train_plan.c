@@ -179,11 +179,8 @@ static bool find_best(Search *search, TrainPlan *plan) {
 
 static bool check_input(const TrainPlanInput *input, Error *error) {
     const Machine *machine = input->machine;
-    int layers = input->trainee->program->layer_count;
-    if (input->stages > layers)
-        return error_set(error, STATUS_INVALID,
-                         "%d stages are too many: with its head, the model has %d layers",
-                         input->stages, layers);
+    if (!given_check_stages(input->stages, input->trainee->program, error))
+        return false;
     if (given_has_layers(machine))
         return error_set(error, STATUS_INVALID,
                          "devices cannot be given layers for training, which makes its own cuts; "

@@ -1,11 +1,7 @@
-/* The wording that the text and the picture share. */
+/* The headings of a plan and of its parts, which the text and the picture share. */
 #pragma once
 
-#include "runtime/report/view.h"
-
-typedef struct {
-    char text[LAYER_NAME_BYTES + 128];
-} Phrase;
+#include "runtime/report/phrase.h"
 
 /* What was planned, and the kind of plan. */
 Phrase facts_headline(const View *view);
@@ -23,9 +19,3 @@ Phrase facts_training(const TrainPlanInput *input, const TrainPlan *plan);
 
 /* Such as "3.10 GiB of 14.56 GiB". */
 Phrase facts_memory(const ViewMemory *memory);
-
-enum { FACT_LABEL_COLUMNS = 11 };
-
-/* What there is to say of the whole plan: lines of a label, padded to FACT_LABEL_COLUMNS, and then
- * at most `columns` of text. The caller frees it. */
-char *facts_summary(const View *view, int columns, Error *error);

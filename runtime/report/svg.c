@@ -5,6 +5,7 @@
 #include "runtime/report/facts.h"
 #include "runtime/report/page.h"
 #include "runtime/report/report.h"
+#include "runtime/report/summary.h"
 
 /* The font is monospaced, so that lines can be broken without measuring them. */
 enum { WIDTH = 820, MARGIN = 24, INNER = WIDTH - 2 * MARGIN, COLUMNS = 96, LINE = 19 };
@@ -122,14 +123,14 @@ static void draw_summary(Canvas *canvas, const char *summary) {
     for (; *summary; summary = page_next_line(summary, COLUMNS)) {
         canvas->y += LINE;
         if (*summary != ' ')
-            put_text(canvas, MARGIN, FAINT, summary, FACT_LABEL_COLUMNS);
-        put_phrase(canvas, MARGIN + FACT_LABEL_COLUMNS * CHARACTER_WIDTH, "",
-                   summary + FACT_LABEL_COLUMNS);
+            put_text(canvas, MARGIN, FAINT, summary, SUMMARY_LABEL_COLUMNS);
+        put_phrase(canvas, MARGIN + SUMMARY_LABEL_COLUMNS * CHARACTER_WIDTH, "",
+                   summary + SUMMARY_LABEL_COLUMNS);
     }
 }
 
 char *report_svg(const View *view, Error *error) {
-    AUTO_FREE char *summary = facts_summary(view, COLUMNS - FACT_LABEL_COLUMNS, error);
+    AUTO_FREE char *summary = summary_write(view, COLUMNS - SUMMARY_LABEL_COLUMNS, error);
     Page page;
     if (!summary || !page_open(&page, error))
         return NULL;

@@ -5,6 +5,7 @@
 #include "runtime/report/facts.h"
 #include "runtime/report/page.h"
 #include "runtime/report/report.h"
+#include "runtime/report/summary.h"
 
 enum { COLUMNS = 80, BAR_CELLS = 52, FREE = PART_COUNT };
 
@@ -96,7 +97,7 @@ static void print_replica(const Screen *screen, const View *view, const ViewRepl
 }
 
 char *report_text(const View *view, bool colour, Error *error) {
-    AUTO_FREE char *summary = facts_summary(view, COLUMNS - FACT_LABEL_COLUMNS, error);
+    AUTO_FREE char *summary = summary_write(view, COLUMNS - SUMMARY_LABEL_COLUMNS, error);
     Page page;
     if (!summary || !page_open(&page, error))
         return NULL;

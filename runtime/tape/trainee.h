@@ -7,7 +7,7 @@
 #include "runtime/config/side.h"
 #include "runtime/model/program.h"
 
-enum { MAX_ADAPTER_RANK = 1024, ADAPTER_RANK_MULTIPLE = 8 };
+enum { ADAPTER_RANK_MULTIPLE = 8 };
 
 typedef struct {
     bool stacks; /* the encoder's token table is the decoder's */

@@ -36,6 +36,12 @@ __attribute__((constructor)) static void read_variables(void) {
     lasts = getenv("FAULT_LASTS");
 }
 
+/* In a build for coverage, the counts are written after this. */
+__attribute__((destructor)) static void stop_injecting(void) {
+    log_file = -1;
+    exhausted = -1;
+}
+
 static void log_call(Resource resource, const char *function, const char *stack) {
     char line[STACK_CHARS + 64];
     int length = snprintf(line, sizeof line, "%s %d %s\n", function, errors[resource], stack);
