@@ -1,14 +1,17 @@
 #include "runtime/tokenizer/icu.h"
 
 #include <pthread.h>
+#include <unicode/uldnames.h>
 #include <unicode/uloc.h>
 
 #include "base/memory.h"
 
-/* ICU works this out at first use, and deadlocks if it has no memory then. So it is done as the
- * program loads, and not in the middle of a job. */
-__attribute__((constructor(101))) static void find_default_locale(void) {
+/* ICU makes its default and root locales at first use, and deadlocks or crashes if it has no memory
+ * then. So that is done as the program loads, and not in the middle of a job. */
+__attribute__((constructor(101))) static void make_first_locales(void) {
+    UErrorCode ignored = U_ZERO_ERROR;
     uloc_getDefault();
+    uldn_close(uldn_open("root", ULDN_STANDARD_NAMES, &ignored));
 }
 
 bool icu_check(UErrorCode status, Error *error) {
