@@ -127,10 +127,10 @@ class Sweep:
 
     def faults_of(self, scenario: Scenario) -> list[Fault]:
         """Those of the host that no earlier scenario had. Call it alone to leave them out."""
-        if not self.seen:
-            self.attempt(scenario, Fault())  # measures the rates
+        # Calls that only one run makes, as to measure rates that are then cached, would not strike.
+        first, second = (Counter(self.attempt(scenario, Fault())) for _ in range(2))
         faults = []
-        for line, count in Counter(self.attempt(scenario, Fault())).items():
+        for line, count in (first & second).items():
             function, number, stack = line.split()
             site = stack if SWEEP in ("stacks", "all") else str(stack.split(",")[:SITE_FRAMES])
             if site in self.seen:
@@ -148,7 +148,9 @@ class Sweep:
         """Tries the host's faults, or the given ones, and reports every one that ends badly."""
         chosen = list(self.faults_of(scenario) if faults is None else faults)
         struck, bad = 0, 0
-        for fault in chosen[:: 8 if SWEEP == "sample" else 1]:
+        for number, fault in enumerate(chosen):
+            if SWEEP == "sample" and number % 8 and struck:
+                continue
             try:
                 struck += bool(self.attempt(scenario, fault) or not fault.stack)
             except (AssertionError, OSError, subprocess.TimeoutExpired) as problem:
