@@ -3,15 +3,18 @@
 #include <pthread.h>
 #include <unicode/uldnames.h>
 #include <unicode/uloc.h>
+#include <unicode/unorm2.h>
 
 #include "base/memory.h"
 
-/* ICU makes its default and root locales at first use, and deadlocks or crashes if it has no memory
- * then. So that is done as the program loads, and not in the middle of a job. */
-__attribute__((constructor(101))) static void make_first_locales(void) {
+/* ICU makes these at first use. If it has no memory then, it deadlocks or crashes over a locale,
+ * and never tries a normalizer again. So they are made as the program loads, and not in a job. */
+__attribute__((constructor(101))) static void make_singletons(void) {
     UErrorCode ignored = U_ZERO_ERROR;
     uloc_getDefault();
     uldn_close(uldn_open("root", ULDN_STANDARD_NAMES, &ignored));
+    unorm2_getNFCInstance(&ignored);
+    unorm2_getNFKDInstance(&ignored);
 }
 
 bool icu_check(UErrorCode status, Error *error) {

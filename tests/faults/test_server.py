@@ -24,6 +24,7 @@ TRANSLATING = [
     ("/v1/completions", {"prompt": TEXTS, "src_lang": "en", "logit_bias": {}}),
     *((path, None) for path in ("/health", "/languages", "/plan", "/metrics", "/", "/absent")),
 ]
+LOST = 503, {"error": "a device has failed"}  # all that /health says, and the log has the cause
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 CHAT = {"messages": [{"role": "user", "content": [{"type": "text", "text": TEXTS[0]}]}]}
 GENERATING = [
@@ -37,7 +38,10 @@ GENERATING = [
 
 
 def steady(value):
-    """Without times and ids, and without the figures of a plan, which follow the free memory."""
+    """Without times and ids, and without the figures of a plan, which follow the free memory.
+    A refusal's suggestions are left out too: when memory is short, they go without their names."""
+    if isinstance(value.get("error"), str):
+        value["error"] = value["error"].partition("; did you mean")[0]
     changing = set(value) - {"model"} if "replicas" in value else {"time_taken", "id", "created"}
     return {key: None if key in changing else part for key, part in value.items()}
 
@@ -87,10 +91,14 @@ def serving(family, requests, *flags):
         if not trial.fault.cause:
             clean[:] = [ask(port, *request) for request in requests]
             assert all(status < 500 for status, _ in clean), clean
+        has_failed = False
         for request, expected in zip(requests, clean, strict=True) if trial.fault.cause else ():
             answer = ask(port, *request)
             if answer == expected:
                 continue
+            if has_failed and answer == LOST:
+                return False
+            has_failed = True
             is_explained = answer and answer[0] == 503 and re.search(trial.fault.cause, str(answer))
             assert is_explained or not answer, f"{request[0]}: {answer}, not {expected}"
             if "FAULT_LASTS" not in trial.fault.variables:

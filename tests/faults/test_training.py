@@ -51,7 +51,10 @@ def same_steps(*arguments):
         done, steps = finetune(trial, *arguments, "--no-save")
         if not trial.fault.cause:
             clean[:] = steps
-        assert clean and steps == (clean[: len(steps)] if done.returncode else clean), steps
+        expected = clean[: len(steps)] if done.returncode else clean
+        if done.returncode and steps:  # a step is reported even if its validation has failed
+            steps[-1].setdefault("validation_loss", expected[-1]["validation_loss"])
+        assert clean and steps == expected, steps
 
     return scenario
 
