@@ -1,5 +1,5 @@
 /* Runs a fuzz target on each file of a corpus. A file's name starts with "good-" or "bad-", which
- * is what the parser must make of it. Every cut of it must end in some verdict too. */
+ * is what the parser must make of it. Cuts of it must end in some verdict too. */
 #include <assert.h>
 #include <glob.h>
 #include <stdio.h>

@@ -24,11 +24,13 @@ if mpi.found()
   beside_tests = shared_module('layerspan-mpi', mpi_sources, name_prefix: '', dependencies: [base, mpi])
   alone = mpi_environment + {'OMPI_MCA_ess_singleton_isolated': '1', 'OMPI_MCA_pml': 'ob1',
     'OMPI_MCA_btl': 'self', 'OMPI_MCA_oob_tcp_if_include': 'lo'}
-  test('transport-mpi', test_transport, env: alone + {'CK_RUN_CASE': 'mpi'}, depends: beside_tests,
-    timeout: 300)
+  # Lone ranks all take the same session folder, and each removes it as it ends.
+  sessions = meson.current_build_dir() / 'sessions'
+  test('transport-mpi', test_transport, depends: beside_tests, timeout: 300,
+    env: alone + {'CK_RUN_CASE': 'mpi', 'OMPI_MCA_orte_tmpdir_base': sessions + '-cpu'})
   if build_cudasim
     test('transport-mpi-gpus', test_transport, suite: 'sim', depends: [beside_tests, cudasim_module],
-      env: alone + {'CK_RUN_CASE': 'mpi-gpus', 'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()},
-      timeout: 300)
+      env: alone + {'CK_RUN_CASE': 'mpi-gpus', 'OMPI_MCA_orte_tmpdir_base': sessions + '-gpus',
+        'LAYERSPAN_CUDA_MODULE': cudasim_module.full_path()}, timeout: 300)
   endif
 endif
