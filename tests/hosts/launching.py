@@ -95,7 +95,9 @@ class Job:
 
     def __init__(self, test, ranks, *arguments, launcher_flags=(), **variables):
         self.folder = test.folder
-        note_pid = 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$@"'
+        # mpirun 4.1 reads freed memory when a rank hangs up, so only the ranks' is overwritten.
+        perturbed = f"MALLOC_PERTURB_={os.environ.get('MALLOC_PERTURB_', 0)}"
+        note_pid = f'echo $$ >pid$OMPI_COMM_WORLD_RANK; {perturbed} exec "$@"'
         command = [*test.launcher(ranks), *launcher_flags, "sh", "-c", note_pid, "-", PROGRAM]
         command += map(str, arguments)
         with (self.folder / "log").open("wb") as log:
@@ -104,7 +106,7 @@ class Job:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                **test.process_options(**variables),
+                **test.process_options(**variables, MALLOC_PERTURB_="0"),
             )
         test.addCleanup(self.close)
 

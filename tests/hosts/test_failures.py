@@ -107,18 +107,15 @@ class Losses(RanksTest):
         os.kill(job.pid(1), signal.SIGKILL)
         self.assert_failed_by_name(connection)
         self.assertNotEqual(job.wait(), 0)
-        return job.log
+        self.assertRegex(job.log, r"layerspan: rank 1 \(\S+\) has died")
 
     def test_a_killed_rank_fails_waiting_clients(self):
-        log = self.assert_a_kill_fails_waiting_clients(2)
-        self.assertRegex(log, r"layerspan: rank 1 \(\S+\) has died")
+        self.assert_a_kill_fails_waiting_clients(2)
 
     def test_so_does_one_on_another_host(self):
         if not self.has_open_mpi_4():
             self.skipTest("Open MPI 5 aborts a process whose TCP peer hangs up")
-        log = self.assert_a_kill_fails_waiting_clients(self.make_hosts(2))
-        # mpirun 4.1 can crash there as it relays its own notice of the hang-up, and the log ends.
-        self.assertRegex(log, r"layerspan: rank 1 \(\S+\) has died|\(pmix_server_log_fn\+")
+        self.assert_a_kill_fails_waiting_clients(self.make_hosts(2))
 
     def test_a_file_job_resumes_after_a_killed_rank(self):
         job = self.start_file_job(2)
