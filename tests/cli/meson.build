@@ -3,7 +3,7 @@ foreach name : ['adapters', 'chat', 'killed_training',
                 'costs', 'device_map', 'directions', 'finetune', 'finetune_data',
                 'formats', 'nllb_batch', 'placement',
                 'plan', 'progress', 'refusals', 'report', 'resume', 'saved_plans', 'text',
-                'translation', 'variants']
+                'ties', 'translation', 'variants']
   test('cli ' + name, python, args: ['-B', files('test_@0@.py'.format(name))],
     depends: [layerspan, nllb_batch], env: {'LAYERSPAN': layerspan.full_path()}, timeout: 600)
 endforeach

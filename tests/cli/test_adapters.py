@@ -4,13 +4,13 @@ import json
 import math
 import random
 import shutil
-import struct
 import tempfile
 import unittest
 from array import array
 from pathlib import Path
 
 from harness import FIXTURES, CommandTest, default_case
+from tensors import read_tensors, write_tensors
 
 PREFIX = "base_model.model."
 COMMIT = "1" * 40
@@ -37,32 +37,6 @@ REFUSED = [
     ({"alpha_pattern": {"((.*)*)*x": 1}}, "cannot be used: U_REGEX_TIME_OUT"),
     ({"target_modules": "x" * 4097}, "is over 4096 bytes"),
 ]
-
-
-def read_tensors(path):
-    """By name: the shape, and the values in a flat array."""
-    data = path.read_bytes()
-    start = 8 + struct.unpack_from("<Q", data)[0]
-    tensors = {}
-    for name, entry in json.loads(data[8:start]).items():
-        if entry.get("dtype") in ("F32", "F16", "BF16"):
-            raw = data[start + entry["data_offsets"][0] : start + entry["data_offsets"][1]]
-            if entry["dtype"] == "BF16":
-                raw = array("I", (half << 16 for half in array("H", raw))).tobytes()
-            if entry["dtype"] == "F16":
-                raw = struct.unpack(f"<{len(raw) // 2}e", raw)
-            tensors[name] = (entry["shape"], array("f", raw))
-    return tensors
-
-
-def write_tensors(path, tensors):
-    table, data = {}, b""
-    for name, (shape, values) in tensors.items():
-        offsets = [len(data), len(data) + 4 * len(values)]
-        table[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
-        data += values.tobytes()
-    text = json.dumps(table).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
 def noise(rows, columns):

@@ -44,6 +44,13 @@ class Choices(CommandTest):
         model = self.nllb_shape(2048, 24, 8192)
         self.assertEqual(self.shape_of(model, "t4,a100", "--objective", "latency"), [["a100"]])
 
+    def test_for_latency_the_head_goes_to_the_fast_one_of_many_cards(self):
+        model, slow = self.nllb_shape(2048, 24, 8192), ["t4=2560MiB"] * 4
+        for place in range(5):
+            devices = ",".join([*slow[:place], "a100=2560MiB", *slow[place:]])
+            self.shape_of(model, devices, "--objective", "latency", "--stages", 5)
+            self.assertEqual([s["device"] for s in self.stages if "head" in s["layers"]], ["a100"])
+
     def test_the_cpu_takes_what_a_small_card_cannot(self):
         model = self.nllb_shape(1024, 12, 4096)
         self.assertEqual(self.shape_of(model, "t4=1200MiB,cpu=2GiB"), [["cpu", "t4"]])

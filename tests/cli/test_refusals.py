@@ -1,6 +1,7 @@
 """Bad input gets one clear message and the right exit status."""
 
 import json
+import shutil
 import struct
 import unittest
 
@@ -23,6 +24,14 @@ class Checkpoints(CommandTest):
         model = self.copy_fixture("gpt2")
         (model / "model.safetensors").unlink()
         self.assert_model_refused(model, "model.safetensors")
+
+    def test_missing_from_the_cache_when_offline(self):
+        cached, commit = self.folder / "hub/hub/models--a--b", "1" * 40
+        (cached / "refs").mkdir(parents=True)
+        (cached / "refs/main").write_text(commit)
+        without_weights = shutil.ignore_patterns("*.safetensors")
+        shutil.copytree(FIXTURES / "gpt2", cached / "snapshots" / commit, ignore=without_weights)
+        self.assert_model_refused("a/b", "model.safetensors.*HF_HUB_OFFLINE is set")
 
     def test_cut(self):
         model = self.copy_fixture("gpt2")
