@@ -5,27 +5,41 @@ import struct
 from array import array
 
 
-def read_tensors(path):
-    """By name: the shape, and the values in a flat array."""
+def read_stored(path):
+    """By name: the type, shape and bytes."""
     data = path.read_bytes()
     start = 8 + struct.unpack_from("<Q", data)[0]
+    return {
+        name: (entry["dtype"], entry["shape"], data[start:][slice(*entry["data_offsets"])])
+        for name, entry in json.loads(data[8:start]).items()
+        if name != "__metadata__"
+    }
+
+
+def write_stored(path, tensors):
+    table, data = {}, b""
+    for name, (dtype, shape, raw) in tensors.items():
+        offsets = [len(data), len(data) + len(raw)]
+        table[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        data += raw
+    text = json.dumps(table).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def read_tensors(path):
+    """By name: the shape, and the values in a flat array."""
     tensors = {}
-    for name, entry in json.loads(data[8:start]).items():
-        if entry.get("dtype") in ("F32", "F16", "BF16"):
-            raw = data[start + entry["data_offsets"][0] : start + entry["data_offsets"][1]]
-            if entry["dtype"] == "BF16":
-                raw = array("I", (half << 16 for half in array("H", raw))).tobytes()
-            if entry["dtype"] == "F16":
-                raw = struct.unpack(f"<{len(raw) // 2}e", raw)
-            tensors[name] = (entry["shape"], array("f", raw))
+    for name, (dtype, shape, raw) in read_stored(path).items():
+        if dtype == "F32":
+            tensors[name] = (shape, array("f", raw))
+        elif dtype == "F16":
+            tensors[name] = (shape, array("f", struct.unpack(f"<{len(raw) // 2}e", raw)))
+        elif dtype == "BF16":
+            widened = array("I", (half << 16 for half in array("H", raw)))
+            tensors[name] = (shape, array("f", widened.tobytes()))
     return tensors
 
 
 def write_tensors(path, tensors):
-    table, data = {}, b""
-    for name, (shape, values) in tensors.items():
-        offsets = [len(data), len(data) + 4 * len(values)]
-        table[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
-        data += values.tobytes()
-    text = json.dumps(table).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    stored = {name: ("F32", shape, values.tobytes()) for name, (shape, values) in tensors.items()}
+    write_stored(path, stored)

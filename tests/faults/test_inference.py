@@ -4,35 +4,19 @@ import json
 import pickle
 import shutil
 import struct
+import sys
 import unittest
 import zipfile
 
-from sweep import FIXTURES, Sweep, same_lines
+from sweep import FIXTURES, ROOT, Sweep, same_lines
+
+sys.path.append(str(ROOT / "tests/cli"))
+
+from tensors import read_stored, write_stored  # noqa: E402
 
 TEXT = "one two. three four five.\nsix\n"
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 SHORT = ("--threads", 1, "--max-new-tokens", 4)
-
-
-def read_tensors(path):
-    """By name: the type, shape and bytes."""
-    data = path.read_bytes()
-    start = 8 + struct.unpack_from("<Q", data)[0]
-    return {
-        name: (entry["dtype"], entry["shape"], data[start:][slice(*entry["data_offsets"])])
-        for name, entry in json.loads(data[8:start]).items()
-        if name != "__metadata__"
-    }
-
-
-def write_tensors(path, tensors):
-    table, data = {}, b""
-    for name, (dtype, shape, values) in tensors.items():
-        offsets = [len(data), len(data) + len(values)]
-        table[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
-        data += values
-    text = json.dumps(table).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
 def make_weightless(folder):
@@ -41,9 +25,9 @@ def make_weightless(folder):
 
 def make_sharded(folder):
     make_weightless(folder)
-    tensors, shards = list(read_tensors(FIXTURES / "gpt2/model.safetensors").items()), {}
+    tensors, shards = list(read_stored(FIXTURES / "gpt2/model.safetensors").items()), {}
     for first, shard in enumerate(["one.safetensors", "two.safetensors"]):
-        write_tensors(folder / shard, dict(tensors[first::2]))
+        write_stored(folder / shard, dict(tensors[first::2]))
         shards |= {name: shard for name, _ in tensors[first::2]}
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
     return folder
@@ -64,7 +48,7 @@ def make_legacy(folder):
 
 def make_adapter(folder):
     """Of some layer and of the tied head, which comes with a copy of its base."""
-    base = read_tensors(FIXTURES / "qwen2/model.safetensors")
+    base = read_stored(FIXTURES / "qwen2/model.safetensors")
     tensors = {"base_model.model.lm_head.base_layer.weight": base["model.embed_tokens.weight"]}
     for module in ("model.layers.0.self_attn.k_proj", "lm_head"):
         outputs, inputs = base.get(f"{module}.weight", base["model.embed_tokens.weight"])[1]
@@ -75,7 +59,7 @@ def make_adapter(folder):
     config |= {"target_modules": ".*(k_proj|lm_head)", "alpha_pattern": {"lm_head": 4}}
     folder.mkdir()
     (folder / "adapter_config.json").write_text(json.dumps(config))
-    write_tensors(folder / "adapter_model.safetensors", tensors)
+    write_stored(folder / "adapter_model.safetensors", tensors)
     return folder
 
 
