@@ -37,9 +37,8 @@ void unbind_from_launcher(char **arguments) {
     if (getenv("OMPI_COMM_WORLD_SIZE") && !binding_was_chosen() &&
         sched_getaffinity(0, sizeof before, &before) == 0 &&
         sched_getaffinity(find_launcher(), sizeof wanted, &wanted) == 0 &&
-        CPU_COUNT(&wanted) > CPU_COUNT(&before) &&
-        sched_setaffinity(0, sizeof wanted, &wanted) == 0 &&
-        sched_getaffinity(0, sizeof after, &after) == 0 && CPU_COUNT(&after) > CPU_COUNT(&before) &&
+        !CPU_EQUAL(&wanted, &before) && sched_setaffinity(0, sizeof wanted, &wanted) == 0 &&
+        sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&after, &before) &&
         realpath("/proc/self/exe", program))
         execv(program, arguments);
 }

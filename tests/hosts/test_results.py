@@ -86,6 +86,18 @@ class Cpu(RanksTest):
             os.kill(job.pid(0), signal.SIGTERM)
             self.assertEqual(job.wait(), 0, job.log)
 
+    def test_a_rank_stays_on_the_processors_of_its_launcher(self):
+        if len(cpus := os.sched_getaffinity(0)) < 2:
+            self.skipTest("one processor cannot show a binding")
+        # Open MPI 4 gives the first rank the machine's first core, wherever mpirun is confined.
+        self.addCleanup(os.sched_setaffinity, 0, cpus)
+        os.sched_setaffinity(0, {max(cpus)})
+        job = Job(self, 2, "serve", *TO_FRENCH, "--port", 0)
+        job.connect()
+        self.assertEqual(
+            [os.sched_getaffinity(job.pid(rank)) for rank in (0, 1)], [{max(cpus)}] * 2
+        )
+
     def test_serve_answers_and_stops_in_order(self):
         job = Job(self, 3, "serve", *TO_FRENCH, "--port", 0, "--stages", 3)
         connection = job.connect()
