@@ -132,13 +132,14 @@ bool table_record(Table *table, LayerspanText line, Record *record, LayerspanErr
     table->quotes_all &= table->has_header || is_in_quotes(line);
     if (!split(table, line, table->quotes_all, &cells, error))
         return false;
-    for (; cells.next; width++) {
+    do {
         LayerspanText cell = next_cell(&cells);
         if (width == table->columns[SOURCE])
             record->example.source = cell;
         if (width == table->columns[TARGET])
             record->example.target = cell;
-    }
+        width++;
+    } while (cells.next);
     return width == table->width ||
            console_fill_error(error, LAYERSPAN_INVALID,
                               "it has %zu column%s, but the first line has %zu%s", width,

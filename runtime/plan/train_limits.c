@@ -61,7 +61,7 @@ static TrainLimits limits_for(const TrainPlanInput *input, int own, int examples
 static int add_loss_rows(TrainLimits limits, bool any_gpu, TrainLimits *choices, int count) {
     int rows = (int)size_round_up(limits.rows[SIDE_TARGET], ROW_ALIGN);
     int most = any_gpu ? MIN(MAX(rows / 2, AMPLE_CPU_ROWS), MOST_LOSS_ROWS) : CPU_LOSS_ROWS;
-    for (int chunks = howmany(rows, most / ROW_ALIGN * ROW_ALIGN);; chunks *= 2) {
+    for (int chunks = MAX(howmany(rows, most / ROW_ALIGN * ROW_ALIGN), 1);; chunks *= 2) {
         limits.loss_rows = (int)size_round_up(howmany(rows, chunks), ROW_ALIGN);
         choices[count++] = limits;
         if (limits.loss_rows == ROW_ALIGN)

@@ -81,8 +81,12 @@ void route_metrics(Exchange *exchange) {
     const LayerspanEngine *engine = exchange_engine(exchange);
     LayerspanEngineStatistics now = layerspan_engine_statistics(engine);
     LayerspanStageStatistics *stages = calloc(now.stage_count, sizeof *stages);
+    if (!stages) {
+        exchange_out_of_memory(exchange);
+        return;
+    }
     LayerspanError error;
-    bool ok = stages || exchange_out_of_memory(exchange);
+    bool ok = true;
     for (size_t s = 0; ok && s < now.stage_count; s++)
         ok = layerspan_stage_statistics(engine, s, &stages[s], &error) ||
              exchange_fail_with(exchange, NULL, &error);
