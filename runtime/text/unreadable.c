@@ -54,7 +54,7 @@ Span unreadable_trim(const Unreadable *unreadable, Span text) {
 bool unreadable_has_every_letter(const Unreadable *unreadable, Span text) {
     for (size_t at = 0; at < text.bytes;) {
         UChar32 code = text_next(text, &at);
-        if (character_is_letter(code) && isclr(unreadable->marks, code))
+        if (character_is_letter(code) && isclr(unreadable->marks, (unsigned)code))
             return false;
     }
     return true;

@@ -94,7 +94,8 @@ START_TEST(powers_of_two_are_close_and_flush_to_zero) {
     ck_assert_float_eq(probe.powers[2], 0);
     ck_assert_float_nan(probe.powers[3]);
     for (int i = SPECIAL; i < LANES; i++)
-        ck_assert_double_eq_tol(probe.powers[i] / exp2(before.powers[i]), 1, 2.5 * FLT_EPSILON);
+        ck_assert_double_eq_tol(probe.powers[i] / exp2((double)before.powers[i]), 1,
+                                2.5 * FLT_EPSILON);
 }
 END_TEST
 

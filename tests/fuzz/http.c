@@ -20,10 +20,10 @@ typedef struct {
 } Service;
 
 static Service services[] = {
-    {{"model", FIXTURES "/nllb"}},
-    {{"model", FIXTURES "/t5", "base", "/v1", "allowed-hosts", "mt.example,mt:8080"}},
-    {{"model", FIXTURES "/llama", "api-key", "key", "cors", "https://site.example"}},
-    {{"model", FIXTURES "/gpt2", "max-queue-bytes", "65536", "max-body-bytes", "8192"}},
+    {{"model", (FIXTURES "/nllb")}},
+    {{"model", (FIXTURES "/t5"), "base", "/v1", "allowed-hosts", "mt.example,mt:8080"}},
+    {{"model", (FIXTURES "/llama"), "api-key", "key", "cors", "https://site.example"}},
+    {{"model", (FIXTURES "/gpt2"), "max-queue-bytes", "65536", "max-body-bytes", "8192"}},
 };
 static const Service *const services_end = services + sizeof services / sizeof *services;
 static bool is_asking, reached_model;
