@@ -9,8 +9,9 @@ def read_stored(path):
     """By name: the type, shape and bytes."""
     data = path.read_bytes()
     start = 8 + struct.unpack_from("<Q", data)[0]
+    body = data[start:]
     return {
-        name: (entry["dtype"], entry["shape"], data[start:][slice(*entry["data_offsets"])])
+        name: (entry["dtype"], entry["shape"], body[slice(*entry["data_offsets"])])
         for name, entry in json.loads(data[8:start]).items()
         if name != "__metadata__"
     }

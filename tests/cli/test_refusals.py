@@ -1,11 +1,10 @@
 """Bad input gets one clear message and the right exit status."""
 
-import json
 import shutil
-import struct
 import unittest
 
 from harness import FIXTURES, TO_FRENCH, CommandTest
+from tensors import read_tensors, write_tensors
 
 GPT2 = ("generate", "-m", FIXTURES / "gpt2", "text")
 
@@ -57,11 +56,10 @@ class Checkpoints(CommandTest):
 
     def test_damaged_weights_give_no_text(self):
         model = self.copy_fixture("gpt2")
-        data = bytearray((model / "model.safetensors").read_bytes())
-        (length,) = struct.unpack_from("<Q", data)
-        offset = json.loads(data[8 : 8 + length])["ln_f.weight"]["data_offsets"][0]
-        struct.pack_into("<f", data, 8 + length + offset, float("nan"))
-        (model / "model.safetensors").write_bytes(data)
+        tensors = read_tensors(model / "model.safetensors")
+        _, values = tensors["ln_f.weight"]
+        values[0] = float("nan")
+        write_tensors(model / "model.safetensors", tensors)
         self.assertEqual(self.run_command("generate", "-m", model, "text", status=2), "\n")
         self.assertIn("not finite", self.errors)
 
